@@ -1,19 +1,19 @@
 """A case: a config, and how a suite wants it built and judged."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from generators.config import GemmConfig
 from generators.mlir import emit_mlir
 
-BACKENDS = ("cpu", "cuda", "rocm", "vulkan")
 TIERS = ("quick", "nightly")
 
 
-def target_matches(patterns: Iterable[str], target: str) -> bool:
-    """`cuda` stands for every CUDA target; `rocm:gfx9*` is a glob."""
-    return any(pattern == target.partition(":")[0] or fnmatchcase(target, pattern) for pattern in patterns)
+def target_matches(patterns: Iterable[str], names: Sequence[str]) -> bool:
+    """`names` are all that a target is called, as in `cuda:sm_80` and `cuda`. A pattern may be a glob."""
+    return any(fnmatchcase(name, pattern) for pattern in patterns for name in names)
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,13 @@ class Pipeline:
     name: str = ""
     flags: tuple[str, ...] = ()
     compilation_info: str | None = None
-    targets: tuple[str, ...] = BACKENDS
+    targets: tuple[str, ...] = ()  # Empty for all.
     iree: str = ""  # The releases that have it, as in ">=3.8".
+
+
+class RequiredInstruction(NamedTuple):
+    target: str  # A pattern.
+    text: str  # What a matrix instruction must contain there.
 
 
 @dataclass(frozen=True)
@@ -33,9 +38,9 @@ class Case:
     pipeline: Pipeline = Pipeline()
     origin: str = ""  # The suite, folder or bundle, spelled as `gemmcheck run` takes it.
     tier: str = "quick"
-    targets: tuple[str, ...] = BACKENDS
+    targets: tuple[str, ...] = ()  # Empty for all.
     compile_only: tuple[str, ...] = ()  # Targets on which it is not executed.
-    required_instructions: tuple[tuple[str, str], ...] = ()  # A target, and part of an instruction.
+    required_instructions: tuple[RequiredInstruction, ...] = ()
     source: str | None = None  # The MLIR of a generated folder, which stands in for the emitter's.
     edited: bool = False
 
@@ -54,5 +59,6 @@ class Case:
         """Whether the config alone would make a different case."""
         return bool(self.edited or self.pipeline.name or self.required_instructions)
 
-    def is_for(self, target: str) -> bool:
-        return target_matches(self.targets, target) and target_matches(self.pipeline.targets, target)
+    def is_for(self, target_names: Sequence[str]) -> bool:
+        limits = (self.targets, self.pipeline.targets)
+        return all(target_matches(patterns, target_names) for patterns in limits if patterns)

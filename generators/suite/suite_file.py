@@ -4,20 +4,22 @@ import hashlib
 import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from generators.config import GemmConfig, type_fields
 from generators.errors import InputError, unknown
 from generators.files import read_text, write_atomically
 from generators.options import OPTIONS, shape, size
 from generators.suite import product
-from generators.suite.case import BACKENDS, TIERS, Case, Pipeline
+from generators.suite.case import TIERS, Case, Pipeline, RequiredInstruction
 from generators.suite.selector import Selector, variant
-from generators.suite.tables import Table, target_pattern, toml_string
+from generators.suite.tables import Table, toml_string
 
 FORMAT = 1
 SUFFIX = ".gemm.toml"
 BUILT_IN_FOLDER = Path(__file__).resolve().parents[2] / "suites"
+
+_INNERMOST_BRACKETS = re.compile(r"<[^][<>(){}]*>|\[[^][<>(){}]*\]|\([^][<>(){}]*\)|\{[^][<>(){}]*\}")
 
 
 def _single(field: str, normalize: Callable[[Any], Any]) -> Callable[[Any], dict[str, Any]]:
@@ -43,11 +45,24 @@ _SETTINGS = (
 )
 
 
+class TargetMention(NamedTuple):
+    """A pattern for targets, for whoever knows the back ends to check."""
+
+    pattern: str
+    place: str  # The file and the line.
+    needs_audit: bool
+
+
+class Suite(NamedTuple):
+    cases: list[Case]
+    mentions: list[TargetMention]
+
+
 def built_in_suites() -> dict[str, Path]:
     return {path.name.removesuffix(SUFFIX): path for path in sorted(BUILT_IN_FOLDER.glob(f"*{SUFFIX}"))}
 
 
-def read_suite(path: Path) -> list[Case]:
+def read_suite(path: Path) -> Suite:
     """Every case of every tier. The size is checked before anything is expanded."""
     suite = Table.read(path, FORMAT)
     suite.allow_keys(("format", "description", "pipelines", "cases"))
@@ -63,11 +78,16 @@ def read_suite(path: Path) -> list[Case]:
         total += configs * max(1, len(block.list_of("pipelines")))
         with block.at():
             product.check_count(total)
-    return [case for block, axes in blocks for case in _cases(block, axes, pipelines, origin)]
+    cases = [case for block, axes in blocks for case in _cases(block, axes, pipelines, origin)]
+    return Suite(cases, list(_mentions(suite)))
 
 
 def read_pipelines(path: Path) -> dict[str, Pipeline]:
     return _pipelines(Table.read(path, FORMAT))
+
+
+def built_in_pipelines() -> dict[str, Pipeline]:
+    return {name: each for path in built_in_suites().values() for name, each in read_pipelines(path).items()}
 
 
 def suite_text(configs: Iterable[GemmConfig], reason: str) -> str:
@@ -100,9 +120,24 @@ def _pipelines(suite: Table) -> dict[str, Pipeline]:
                 raise InputError(f"{wrong[0]!r} is not a compiler flag")
         with table.at("compilation_info"):
             attribute = _attribute(table.text("compilation_info"))
-        targets = table.targets("targets") or BACKENDS
-        pipelines[name] = Pipeline(name, table.texts("flags"), attribute, targets, table.versions("iree"))
+        pipelines[name] = Pipeline(
+            name=name,
+            flags=table.texts("flags"),
+            compilation_info=attribute,
+            targets=table.texts("targets"),
+            iree=table.versions("iree"),
+        )
     return pipelines
+
+
+def _mentions(suite: Table) -> Iterator[TargetMention]:
+    pipelines = suite.table("pipelines")
+    for table in [*map(pipelines.table, pipelines.values), *suite.tables("cases")]:
+        for key in ("targets", "compile_only"):
+            for pattern in table.texts(key):
+                yield TargetMention(pattern, table.place(key), needs_audit=False)
+        for pattern in table.table("require_instructions").values:
+            yield TargetMention(pattern, table.place("require_instructions"), needs_audit=True)
 
 
 def _attribute(text: str) -> str | None:
@@ -110,10 +145,8 @@ def _attribute(text: str) -> str | None:
     if not text:
         return None
     skeleton = re.sub(r'"[^"\\\n]*"|->', "", text.strip())
-    while (
-        inner := re.sub(r"<[^][<>(){}]*>|\[[^][<>(){}]*\]|\([^][<>(){}]*\)|\{[^][<>(){}]*\}", "", skeleton)
-    ) != skeleton:
-        skeleton = inner
+    while (shorter := _INNERMOST_BRACKETS.sub("", skeleton)) != skeleton:
+        skeleton = shorter
     if skeleton != "#iree_codegen.compilation_info" or "//" in text:
         raise InputError("compilation_info must be one #iree_codegen.compilation_info<...> attribute")
     return text.strip()
@@ -144,10 +177,7 @@ def _cases(block: Table, axes: list[product.Axis], pipelines: dict[str, Pipeline
         for name in set(names) - pipelines.keys():
             raise unknown("pipeline", name, pipelines)
     required = block.table("require_instructions")
-    with block.at("require_instructions"):
-        instructions = tuple((target_pattern(key), part) for key in required.values for part in required.texts(key))
-        if any(target.startswith("cpu") for target, _ in instructions):
-            raise InputError("CPU code is not audited, so no instruction can be required of it")
+    instructions = tuple(RequiredInstruction(key, text) for key in required.values for text in required.texts(key))
     with block.at("ids"):
         configs = [GemmConfig.parse(id) for id in block.texts("ids")]
     excluded = [Selector.read(table) for table in block.tables("exclude")]
@@ -155,7 +185,15 @@ def _cases(block: Table, axes: list[product.Axis], pipelines: dict[str, Pipeline
         for fields in product.combinations(axes) if axes else ():
             configs.append(GemmConfig(**fields))
     configs = [config for config in configs if not any(selector.matches(config) for selector in excluded)]
-    targets, compile_only = block.targets("targets") or BACKENDS, block.targets("compile_only")
+    targets, compile_only = block.texts("targets"), block.texts("compile_only")
     for name in names:
         for config in configs:
-            yield Case(config, pipelines[name], origin, tier, targets, compile_only, instructions)
+            yield Case(
+                config,
+                pipelines[name],
+                origin=origin,
+                tier=tier,
+                targets=targets,
+                compile_only=compile_only,
+                required_instructions=instructions,
+            )

@@ -13,8 +13,12 @@ from typing import Any
 
 from generators.errors import InputError, unknown
 from generators.files import format_problem, read_text
-from generators.suite.case import BACKENDS
 from generators.suite.versions import in_range
+
+# `tomllib` takes time and memory by the square of a key's parts: gigabytes for a line of 60 kB.
+_MOST_KEY_PARTS = 32
+_KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_LONG_KEY = re.compile(rf"(?:^|[\[{{,])(?:{_KEY_PART}\.){{{_MOST_KEY_PARTS}}}", re.MULTILINE)
 
 
 class _LocatedError(InputError):
@@ -34,6 +38,9 @@ class Table:
     def read(cls, path: Path, newest_format: int) -> Table:
         text = read_text(path)
         lines = text.split("\n")
+        if long_key := _LONG_KEY.search(text):
+            number = text.count("\n", 0, long_key.start()) + 1
+            raise InputError(f"{path}:{number}: a key has more dotted parts than the limit of {_MOST_KEY_PARTS}")
         try:
             table = cls(tomllib.loads(text), path, lines, range(len(lines)))
         except (ValueError, RecursionError) as error:
@@ -84,10 +91,6 @@ class Table:
                 raise InputError(f"{key} must be a list of strings")
         return tuple(self.list_of(key))
 
-    def targets(self, key: str) -> tuple[str, ...]:
-        with self.at(key):
-            return tuple(map(target_pattern, self.texts(key)))
-
     def versions(self, key: str) -> str:
         with self.at(key):
             in_range("0.0", self.text(key))
@@ -117,12 +120,6 @@ class Table:
         """The lines from where `key` is given a value or a header."""
         header = re.compile(rf"\s*(\[+(\w+\.)?{re.escape(key)}[\].]|{re.escape(key)}\s*[=.])")
         return range(next((n for n in self.span if header.match(self.lines[n])), self.span.start), self.span.stop)
-
-
-def target_pattern(pattern: str) -> str:
-    if pattern.partition(":")[0] not in BACKENDS:
-        raise unknown("target", pattern, BACKENDS)
-    return pattern
 
 
 def toml_string(text: str) -> str:

@@ -1,6 +1,7 @@
 """The build cache: files that carry their own checksum, written by atomic rename.
 
-So runs may share it without locks, and a kill or a damaged file costs only a recompile.
+So runs may share it without locks, and a kill or a damaged file costs only a recompile. It holds
+only what the compiler itself wrote. All that we read out of that is read anew in each run.
 """
 
 import contextlib
@@ -14,8 +15,9 @@ from pathlib import Path
 from generators.errors import InputError
 from generators.files import write_atomically
 
-# Part of every key. Raise it when what an entry holds, or how it is derived, changes.
-_LAYOUT = 1
+# Part of every key. Raise it when what an entry holds changes.
+_LAYOUT = 2
+_CHECKSUM_LENGTH = 64
 _OURS = re.compile(r"[0-9a-f]{64}|\.[0-9a-f]{16}\.tmp")
 
 
@@ -25,6 +27,10 @@ def digest(data: bytes) -> str:
 
 def key_of(*parts: object) -> str:
     return digest(json.dumps([_LAYOUT, *parts]).encode())
+
+
+def _checksum(key: str, data: bytes) -> bytes:
+    return digest(key.encode() + data).encode()
 
 
 def default_folder() -> Path:
@@ -56,11 +62,12 @@ class Cache:
             os.utime(path)
         except OSError:
             return None
-        return content[64:] if content[:64] == digest(key.encode() + content[64:]).encode() else None
+        checksum, data = content[:_CHECKSUM_LENGTH], content[_CHECKSUM_LENGTH:]
+        return data if checksum == _checksum(key, data) else None
 
     def put(self, key: str, data: bytes) -> None:
         with contextlib.suppress(OSError):  # A full disk makes the next run slower, not this one wrong.
-            write_atomically(self.folder / key, digest(key.encode() + data).encode() + data)
+            write_atomically(self.folder / key, _checksum(key, data) + data)
 
     def trim(self) -> None:
         """Drop what was used longest ago, until the rest is within the limit."""

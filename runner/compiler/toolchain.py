@@ -1,55 +1,72 @@
-"""One `iree-compile`, set up for one target."""
+"""One `iree-compile`, set up for one target, with the cache where that is safe."""
 
-import json
 import os
+import pickle
 import re
 import shlex
-import tempfile
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from generators.errors import InputError
-from runner.compiler.cache import Cache, digest, key_of
-from runner.compiler.flags import target_flags
-from runner.system import host
-from runner.system.processes import Finished, ending, run_command
-from runner.system.targets import Needs, backend_of
+from generators.errors import InputError, SetupError
+from runner.backends.backend import Needs
+from runner.backends.targets import Target
+from runner.compiler import diagnostics, inputs
+from runner.compiler.audit.dumps import collect_dumps, dump_flags, dumped_suffixes
+from runner.compiler.cache import Cache, key_of
+from runner.system import scratch
+from runner.system.processes import Finished, run_command
 
-_ERROR = re.compile(r"^.*(\berror: |\bERROR: |Assertion .* failed|Unknown command line|: for the --).*$", re.MULTILINE)
+_KEEP_F64 = "--iree-input-demote-f64-to-f32=false"  # Without this, f64 silently becomes f32.
+_LINKER_VARIABLE = "IREE_LLVM_EMBEDDED_LINKER_PATH"
+_OUTPUT_NAME = "output"
+
+_EMPTY_FUNCTION = "func.func @nothing() {\n  return\n}\n"
+TRIVIAL_KERNEL = """func.func @gemm_trivial(%a: tensor<4xf32>) -> tensor<4xf32> {
+  %twice = arith.addf %a, %a : tensor<4xf32>
+  return %twice : tensor<4xf32>
+}
+"""
+
+
+@dataclass(frozen=True)
+class BuildSpec:
+    """How to compile."""
+
+    target: Target
+    flags: tuple[str, ...] = ()  # Besides those that select the target.
 
 
 @dataclass(frozen=True)
 class Compiler:
     binary: Path
     version: str  # `3.14.0rc20261115`, or `source build`.
-    identity: str  # Changes with every rebuild.
+    identity: str | None  # None if we cannot tell when the compiler changes.
 
     @classmethod
-    def at(cls, binary: Path | None) -> "Compiler":
-        if binary is None:
-            raise InputError("no IREE compiler: run `pip install iree-base-compiler`, or name one with --iree")
-        answer = run_command([binary, "--version"], 60)
+    def at(cls, binary: Path) -> "Compiler":
+        answer = run_command([binary, "--version"], timeout=60)
         if answer.status != 0 or "IREE" not in answer.output:
-            raise InputError(f"{binary}: not a working iree-compile: --version gave {answer.output.strip()[:200]!r}")
+            raise SetupError(f"{binary}: not a working iree-compile: --version gave {answer.output.strip()[:200]!r}")
         number = re.search(r"IREE compiler version (\d\S*)", answer.output)
-        # The binary is a stub, and a developer's rebuild changes only the library behind it.
-        real = binary.resolve()
-        files = [
-            real,
-            *real.parent.glob("iree-lld"),
-            *real.parent.glob("libIREECompiler*"),
-            *real.parent.parent.glob("lib/libIREECompiler*"),
-        ]
-        stamps = [(file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-        return cls(binary, number[1] if number else "source build", key_of(answer.output, stamps))
+        return cls(binary, number[1] if number else "source build", inputs.binary_identity(binary))
 
 
 @dataclass(frozen=True)
+class Output:
+    """All that the compiler wrote in one invocation, uninterpreted."""
+
+    finished: Finished
+    product: bytes | None  # The file that `-o` names. None unless the compile succeeded.
+    dumps: dict[str, str]  # The texts that the audit reads, by their file's name.
+
+
+@dataclass(frozen=True, kw_only=True)
 class Toolchain:
     compiler: Compiler
-    target: str
-    extra_flags: tuple[str, ...]
+    spec: BuildSpec
     cache: Cache
     timeout: float
     threads: bool = True  # Off when the cores are already shared out between processes.
@@ -57,67 +74,89 @@ class Toolchain:
     @property
     def flags(self) -> tuple[str, ...]:
         """An extra flag replaces ours of the same name, since some may not be given twice."""
-        given = {flag.partition("=")[0] for flag in self.extra_flags}
-        ours = [f for f in target_flags(self.target, self.compiler.version) if f.partition("=")[0] not in given]
-        return (*ours, *self.extra_flags)
+        target = self.spec.target
+        ours = (*target.backend.compiler_flags(target.architecture, self.compiler.version), _KEEP_F64)
+        given = {flag.partition("=")[0] for flag in self.spec.flags}
+        return (*(flag for flag in ours if flag.partition("=")[0] not in given), *self.spec.flags)
 
-    @property
-    def identity(self) -> str:
-        """All that decides a build, other than its MLIR. That includes files that flags name."""
-        files = [digest(path.read_bytes()) for flag in self.extra_flags for path in named_files(flag)]
-        cpu = host.cpu_identity() if any(flag.endswith("=host") for flag in self.flags) else ""
-        return key_of(self.compiler.identity, self.flags, files, cpu)
+    @cached_property
+    def why_uncached(self) -> str:
+        """Empty if all that decides a build, besides its MLIR, is in `key`."""
+        if self.compiler.identity is None:
+            return f"{self.compiler.binary} is not IREE's own binary, and the compiler behind it may change"
+        for setting in (*self.spec.flags, *inputs.compiler_variables()):
+            if inputs.may_name_a_file(setting):
+                return f"{setting.partition('=')[0]} may name files, which may change"
+        return ""
 
-    def invoke(self, source: Path, more_flags: Sequence[str]) -> Finished:
+    def key(self, *parts: object) -> str:
+        return key_of(self._identity, *parts)
+
+    @cached_property
+    def _identity(self) -> str:
+        backend = self.spec.target.backend
+        dumping = dump_flags(backend, Path()), dumped_suffixes(backend)
+        variables = inputs.compiler_variables()
+        return key_of(self.compiler.identity, self.flags, dumping, variables, inputs.host_identity(self.flags))
+
+    def recall(self, key: str) -> Output | None:
+        if self.why_uncached or (entry := self.cache.get(key)) is None:
+            return None
+        status, printed, product, dumps = pickle.loads(zlib.decompress(entry))
+        return Output(Finished(status, printed), product, dumps)
+
+    def remember(self, key: str, output: Output) -> None:
+        if not self.why_uncached:
+            plain = output.finished.status, output.finished.output, output.product, output.dumps
+            self.cache.put(key, zlib.compress(pickle.dumps(plain), level=1))
+
+    def compile(self, mlir: str) -> Output:
+        """Raises SetupError if it is the machine or the installation that fails, and not the compiler."""
+        output = self._invoke(mlir)
+        if output.product is not None:
+            return output
+        if diagnostics.says_installation_is_broken(output.finished) or (
+            diagnostics.may_be_the_machine(output.finished) and self._invoke(TRIVIAL_KERNEL).product is None
+        ):
+            said = diagnostics.symptom_of(output.finished, self.timeout).message
+            raise SetupError(f"{self.compiler.binary} cannot build anything for {self.spec.target} here: {said}")
+        return output
+
+    def describe_target(self) -> Needs | None:
+        """Ask the compiler what the target needs of a device, which also tries the flags. None if it cannot say."""
+        key = self.key("description")
+        if (output := self.recall(key)) is None:
+            output = self._invoke(_EMPTY_FUNCTION, ["--compile-to=preprocessing"])
+            if diagnostics.refuses_flags(output.finished):
+                flags = f" with {shlex.join(self.spec.flags)}" if self.spec.flags else ""
+                said = diagnostics.symptom_of(output.finished, self.timeout).message
+                raise InputError(f"the compiler refuses target {self.spec.target}{flags}: {said}")
+            if output.product is not None:
+                self.remember(key, output)
+        return self.spec.target.backend.read_needs((output.product or b"").decode(errors="replace"))
+
+    def run(self, source: Path, more_flags: Sequence[str], folder: Path) -> Finished:
+        """`folder` is for the compiler's own temporary files."""
+        environment = {"TMPDIR": str(folder)}
+        linker = inputs.linker_beside(self.compiler.binary)
+        if linker.exists() and not scratch.is_shell_safe(linker) and _LINKER_VARIABLE not in os.environ:
+            (folder / linker.name).symlink_to(linker)
+            environment[_LINKER_VARIABLE] = str(folder / linker.name)
         threading = () if self.threads else ("--mlir-disable-threading",)
-        finished = run_command([self.compiler.binary, source, *self.flags, *threading, *more_flags], self.timeout)
+        command = [str(self.compiler.binary), str(source), *self.flags, *threading, *more_flags]
+        finished = run_command(command, timeout=self.timeout, env=environment)
+        scratch.check_resources("the compiler", finished, folder)
         return Finished(finished.status, finished.output.replace(f"{source.parent}/", ""))
 
-    def first_error(self, finished: Finished) -> str:
-        """The compiler's own words, where it had any."""
-        if finished.status is None:
-            return f"the compiler timed out after {self.timeout:g} s"
-        error = _ERROR.search(finished.output)
-        if error and finished.status > 0:
-            return error[0].strip()
-        said = error[0] if error else "" if finished.status < 0 else finished.output.strip().partition("\n")[0]
-        return ": ".join(filter(None, [f"the compiler {ending(finished.status)}", said.strip()]))
-
-    def needs(self) -> Needs | None:
-        """Ask the compiler to describe the target, which also tries the flags. None if it cannot say."""
-        key = key_of("needs", self.identity)
-        if (cached := self.cache.get(key)) is None:
-            with tempfile.TemporaryDirectory(prefix="gemmcheck-") as folder:
-                source, described = Path(folder, "empty.mlir"), Path(folder, "described.mlir")
-                source.write_text("func.func @nothing() {\n  return\n}\n")
-                finished = self.invoke(source, ["--compile-to=preprocessing", "-o", str(described)])
-                if finished.status == 1 or (finished.status and "error: " in finished.output):
-                    flags = f" with {shlex.join(self.extra_flags)}" if self.extra_flags else ""
-                    raise InputError(f"the compiler refuses target {self.target}{flags}: {self.first_error(finished)}")
-                if finished.status != 0 or not described.exists():
-                    return None
-                cached = json.dumps(_read_needs(self.target, described.read_text(errors="replace"))).encode()
-            self.cache.put(key, cached)
-        architecture, features, sizes = json.loads(cached)
-        return Needs(architecture, tuple(features), tuple(sizes)) if architecture else None
-
-
-def named_files(flag: str) -> list[Path]:
-    """A tuning spec, say, which may be written `FILE@ENTRY` or stand in a list."""
-    return [Path(part) for part in re.split("[=@,]", flag)[1:] if os.path.isfile(part)]
-
-
-def _read_needs(target: str, module: str) -> tuple[str, list[str], list[int]]:
-    def find(pattern: str) -> str:
-        match = re.search(pattern, module)
-        return match[1] if match else ""
-
-    if backend_of(target) == "cpu":
-        return (
-            find(r'target_triple = "(\w+)'),
-            re.findall(r"\+([\w.-]+)", find(r'cpu_features = "(.*?)"')),
-            [],
-        )
-    features = find(r"compute = +([\w|]+)").split("|") + ["matrix"] * bool(find(r"mma = \[(<)"))
-    sizes = [int(size) for size in re.findall(r"\d+", find(r"subgroup_size_choices = \[(.*?)\]"))]
-    return find(r'\barch = "(.*?)"'), features, sizes
+    def _invoke(self, mlir: str, more_flags: Sequence[str] = ()) -> Output:
+        backend = self.spec.target.backend
+        with scratch.folder() as folder:
+            source, product = folder / diagnostics.SOURCE_NAME, folder / _OUTPUT_NAME
+            try:
+                source.write_text(mlir, "utf-8")
+            except OSError as error:
+                raise SetupError(f"cannot write a temporary file in {scratch.root()}: {error.strerror}") from None
+            finished = self.run(source, [*more_flags, "-o", str(product), *dump_flags(backend, folder)], folder)
+            if finished.status != 0 or not product.exists():
+                return Output(finished, None, {})
+            return Output(finished, product.read_bytes(), collect_dumps(backend, folder))

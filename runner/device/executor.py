@@ -1,130 +1,162 @@
 """Loads modules and calls their functions on one device, and outlives whatever they do."""
 
+import contextlib
 import re
-import tempfile
 from collections.abc import Sequence
-from pathlib import Path
 from pickle import PickleBuffer
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
+from generators.errors import SetupError
 from generators.signature import Signature
-from runner.device.tensors import Array, from_bytes, hal_type, input_flag, to_bytes
+from runner.device.messages import Invocation, RawTensor, Refusal
+from runner.device.tensors import Array, from_bytes, hal_type, to_bytes, write_inputs
+from runner.results.failure import Crash, Diagnostic, Symptom, Timeout
+from runner.system import scratch
 from runner.system.installation import Runtime
-from runner.system.processes import Server, ending, run_command
+from runner.system.processes import run_command, signal_name
+from runner.system.servers import Server, ServerDied
+
+_SECONDS_TO_OPEN = 60
+_WORKER = "the worker"
 
 
 class DeviceError(Exception):
-    """An error, a crash or a timeout. The executor is usable again after the next `load`."""
+    """A module failed on a device. The executor is usable again after the next `load`."""
+
+    def __init__(self, symptom: Symptom) -> None:
+        super().__init__(symptom.message)
+        self.symptom = symptom
+
+
+class CallResult(NamedTuple):
+    results: list[Array]
+    changed: list[int] | None  # The arguments that the call overwrote, or None if that cannot be seen.
 
 
 class Executor(Protocol):
     def load(self, module: bytes) -> None: ...
 
-    def call(
-        self, function: str, tensors: Signature, arguments: Sequence[Array]
-    ) -> tuple[list[Array], list[int] | None]:
-        """The results, and the arguments that the call changed if that can be seen."""
+    def call(self, function: str, tensors: Signature, arguments: Sequence[Array]) -> CallResult: ...
 
     def close(self) -> None: ...
 
 
 def open_executor(runtime: Runtime, uri: str, timeout: float) -> Executor:
-    return (_WorkerExecutor if runtime.python else _ToolExecutor)(runtime, uri, timeout)
+    if runtime.python:
+        return _WorkerExecutor(runtime.python, runtime.python_path, uri, timeout)
+    return _ToolExecutor(runtime, uri, timeout)
 
 
 def _tidy(message: str) -> str:
     """IREE's errors start with the place in its own source, and end with a stack."""
     message = re.sub(r"\S+\.(?:c|cc|h):\d+: ", "", message)
-    return " ".join(re.split(r"\n\s*(?:\[ ?0\]|stack:)", message)[0].split())[:600]
+    before_stack = re.split(r"\n\s*(?:\[ ?0\]|stack:)", message)[0]
+    return " ".join(before_stack.split())[:600]
+
+
+def _crash(status: int, last_line: str = "") -> Crash:
+    return Crash(process=_WORKER, signal=signal_name(status), exit_status=status, text=_tidy(last_line))
 
 
 class _WorkerExecutor:
     """Through the runtime's Python bindings, in a worker that is replaced after any failure."""
 
-    def __init__(self, runtime: Runtime, uri: str, timeout: float) -> None:
-        self._runtime, self._uri, self._timeout = runtime, uri, timeout
+    def __init__(self, python: str, python_path: str, uri: str, timeout: float) -> None:
+        self._python = python
+        self._python_path = python_path
+        self._uri = uri
+        self._timeout = timeout
         self._server: Server | None = None
         self._module: bytes | None = None
 
     def load(self, module: bytes) -> None:
         if self._server is None:
-            path = {"PYTHONPATH": self._runtime.python_path} if self._runtime.python_path else {}
-            self._server = Server("runner.device.worker", str(self._runtime.python), path)
-            self._ask(max(self._timeout, 60), "open", self._uri)
+            self._start()
         if module != self._module:
-            self._ask(self._timeout, "load", module)
+            self._ask(module, self._timeout)
             self._module = module
 
-    def call(
-        self, function: str, tensors: Signature, arguments: Sequence[Array]
-    ) -> tuple[list[Array], list[int] | None]:
-        described = [
-            (list(tensor.shape), hal_type(tensor.element), PickleBuffer(to_bytes(array, tensor.element).data))
+    def call(self, function: str, tensors: Signature, arguments: Sequence[Array]) -> CallResult:
+        raw = [
+            RawTensor(list(tensor.shape), hal_type(tensor.element), PickleBuffer(to_bytes(array, tensor.element).data))
             for tensor, array in zip(tensors.arguments, arguments, strict=True)
         ]
-        results, changed = self._ask(self._timeout, "call", function, described)
-        return [from_bytes(data, shape, code) for shape, code, data in results], changed
+        returned = self._ask(Invocation(function, raw), self._timeout)
+        results = [from_bytes(result.data, result.shape, result.hal_type) for result in returned.results]
+        return CallResult(results, returned.changed)
 
     def close(self) -> None:
         if self._server:
             self._server.close()
         self._server = self._module = None
 
-    def _ask(self, timeout: float, *request: object) -> Any:
-        if (server := self._server) is None:
-            raise DeviceError("no module is loaded")
+    def _start(self) -> None:
+        """No module is involved yet, so what goes wrong here is no case's failure."""
+        self._server = Server("runner.device.worker", python=self._python, python_path=self._python_path)
         try:
-            server.socket.settimeout(timeout)
-            server.send(request)
-            succeeded, answer = server.receive()
+            self._ask(self._uri, max(self._timeout, _SECONDS_TO_OPEN))
+        except DeviceError as error:
+            raise SetupError(f"IREE's runtime cannot open the device {self._uri}: {error}") from None
+
+    def _ask(self, request: object, timeout: float) -> Any:
+        if self._server is None:
+            raise DeviceError(Diagnostic("no module is loaded"))
+        symptom: Symptom
+        try:
+            self._server.send(request, timeout)
+            answer = self._server.receive()
         except TimeoutError:
-            succeeded, answer = False, f"timed out after {timeout:g} s"
-        except (EOFError, ConnectionError):
-            succeeded, answer = False, f"the worker {server.last_words()}"
-        if not succeeded:
-            self.close()  # A GPU context stays broken after a fault.
-            raise DeviceError(_tidy(answer))
-        return answer
+            symptom = Timeout(seconds=timeout)
+        except ServerDied as death:
+            symptom = _crash(death.status, death.last_line)
+        else:
+            if not isinstance(answer, Refusal):
+                return answer
+            symptom = Diagnostic(_tidy(answer.text))
+        self.close()  # A GPU context stays broken after a fault.
+        raise DeviceError(symptom)
 
 
 class _ToolExecutor:
     """Through `iree-run-module`, a process per call, for a build that has no Python bindings."""
 
+    _ABSENT_FUNCTION = "gemmcheck_absent"
+
     def __init__(self, runtime: Runtime, uri: str, timeout: float) -> None:
         self._command = [str(runtime.tools / "iree-run-module"), f"--device={uri}", "--module=module.vmfb"]
         self._timeout = timeout
-        self._folder = tempfile.TemporaryDirectory(prefix="gemmcheck-")
-        self._path = Path(self._folder.name)
+        self._cleanup = contextlib.ExitStack()
+        self._folder = self._cleanup.enter_context(scratch.folder())
 
     def load(self, module: bytes) -> None:
-        (self._path / "module.vmfb").write_bytes(module)
+        """Only a module that has loaded gets as far as missing a function."""
+        (self._folder / "module.vmfb").write_bytes(module)
         try:
-            self._run("--function=gemmcheck_absent")
+            self._run([f"--function={self._ABSENT_FUNCTION}"])
         except DeviceError as error:
-            if "gemmcheck_absent" not in str(error):  # Only a loaded module gets as far as missing it.
+            if not (isinstance(error.symptom, Diagnostic) and self._ABSENT_FUNCTION in error.symptom.text):
                 raise
 
-    def call(
-        self, function: str, tensors: Signature, arguments: Sequence[Array]
-    ) -> tuple[list[Array], list[int] | None]:
-        flags = [f"--function={function}"]
-        for number, (tensor, array) in enumerate(zip(tensors.arguments, arguments, strict=True)):
-            to_bytes(array, tensor.element).tofile(self._path / f"input{number}.bin")
-            flags.append(input_flag(tensor, f"input{number}.bin"))
-        outputs = [self._path / f"output{number}.bin" for number in range(len(tensors.results))]
+    def call(self, function: str, tensors: Signature, arguments: Sequence[Array]) -> CallResult:
+        inputs = write_inputs(self._folder, tensors.arguments, arguments)
+        outputs = [self._folder / f"output{number}.bin" for number in range(len(tensors.results))]
         for output in outputs:
             output.write_bytes(b"")
-        self._run(*flags, *(f"--output=@{output.name}" for output in outputs))
-        pairs = zip(outputs, tensors.results, strict=True)
-        return [from_bytes(path.read_bytes(), list(due.shape), hal_type(due.element)) for path, due in pairs], None
+        self._run([f"--function={function}", *inputs, *(f"--output=@{output.name}" for output in outputs)])
+        results = [
+            from_bytes(output.read_bytes(), list(tensor.shape), hal_type(tensor.element))
+            for output, tensor in zip(outputs, tensors.results, strict=True)
+        ]
+        return CallResult(results, changed=None)
 
     def close(self) -> None:
-        self._folder.cleanup()
+        self._cleanup.close()
 
-    def _run(self, *flags: str) -> None:
-        finished = run_command([*self._command, *flags], self._timeout, self._path)
+    def _run(self, flags: Sequence[str]) -> None:
+        finished = run_command([*self._command, *flags], timeout=self._timeout, cwd=self._folder)
+        scratch.check_resources("iree-run-module", finished, self._folder)
         if finished.status is None:
-            raise DeviceError(f"timed out after {self._timeout:g} s")
+            raise DeviceError(Timeout(seconds=self._timeout))
         if finished.status:
             said = _tidy(re.sub(r"EXEC @\w+", "", finished.output))
-            raise DeviceError(said if finished.status > 0 else f"the worker {ending(finished.status)}")
+            raise DeviceError(Diagnostic(said) if finished.status > 0 and said else _crash(finished.status))

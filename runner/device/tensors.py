@@ -1,6 +1,8 @@
 """Arrays as IREE holds them: bytes, element type codes, and the spelling that its tools take."""
 
 import math
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,7 +21,7 @@ def hal_type(element: ElementType) -> int:
 def to_bytes(array: Array, element: ElementType) -> Array:
     """Four-bit values are packed two to a byte, the low nibble first."""
     data = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
-    if element.bits != 4:
+    if element.per_byte == 1:
         return data
     packed = data[::2] & 15
     packed[: len(data) // 2] |= data[1::2] << 4
@@ -37,4 +39,15 @@ def from_bytes(data: bytes | bytearray, shape: list[int], code: int) -> Array:
 
 def input_flag(tensor: Tensor, path: str) -> str:
     """For `iree-run-module` and `iree-benchmark-module`. The file holds the bytes of `to_bytes`."""
-    return f"--input={'x'.join(map(str, (*tensor.shape, tensor.element.mlir)))}={f'@{path}' if tensor.nbytes else ''}"
+    described = "x".join([*map(str, tensor.shape), tensor.element.mlir])
+    return f"--input={described}=@{path}" if tensor.nbytes else f"--input={described}="
+
+
+def write_inputs(folder: Path, tensors: Sequence[Tensor], arrays: Sequence[Array]) -> list[str]:
+    """Returns the flags that hand the arrays to a tool that runs in the folder."""
+    flags = []
+    for number, (tensor, array) in enumerate(zip(tensors, arrays, strict=True)):
+        name = f"input{number}.bin"
+        (folder / name).write_bytes(to_bytes(array, tensor.element).data)
+        flags.append(input_flag(tensor, name))
+    return flags

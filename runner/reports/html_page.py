@@ -9,7 +9,7 @@ from string import Template
 from typing import Any
 
 from runner.reports.overview import LEGEND, STATUS_LABELS, TIMING_COLUMNS, Overview, types_of_case
-from runner.results.record import Result
+from runner.results.result import Result
 
 
 def html_report(overview: Overview) -> str:

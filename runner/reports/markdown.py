@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from runner.reports.markup import code, code_block, document, left_out, prose, table
 from runner.reports.overview import LEGEND, STATUS_LABELS, TIMING_COLUMNS, Overview, Section, cases
-from runner.results.record import Result, Status
+from runner.results.result import Result, Status
 
 _MAX_GROUPS = 30
 _MAX_CASES = 5

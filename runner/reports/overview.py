@@ -7,9 +7,10 @@ from functools import cache
 
 from generators.config import GemmConfig, spell_types
 from generators.errors import InputError
-from runner.results.coverage import was_executed
-from runner.results.record import Failure, Result, Status, Timing
-from runner.results.results_file import Run
+from runner.results.failure import gist
+from runner.results.result import Result, Status
+from runner.results.run import Run
+from runner.results.timing import Timing
 
 # In the order shown. Each has a sign and a word, so that none relies on its colour.
 STATUS_LABELS = {
@@ -35,10 +36,10 @@ class Section:
 
     @property
     def size(self) -> int:
-        return len({(result.id, result.target) for _, results in self.groups for result in results})
+        return len({(each.id, each.target, each.flags) for _, results in self.groups for each in results})
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Overview:
     title: str
     verdict: str
@@ -55,16 +56,40 @@ class Overview:
 
 def overview(run: Run, title: str, gaps: Sequence[str] = (), not_executed: Iterable[str] = ()) -> Overview:
     results = run.results
-    names = {"iree_compiler": "IREE compiler", "iree_runtime": "IREE runtime", "gemmcheck": "gemmcheck"}
-    names |= {"started": "Started"}
-    facts = [(name, str(run.environment[key])) for key, name in names.items() if run.environment.get(key)]
     failing = sum(result.fails_run for result in results)
     return Overview(
-        title, _verdict(results, failing, gaps), not (failing or gaps), gaps,
-        _not_executed(results, set(not_executed)), facts, Counter(result.status for result in results),
-        _devices(results), _grid(results), _sections(results),
-        [_timing_row(result, result.timing) for result in results if result.timing],
-    )  # fmt: skip
+        title=title,
+        verdict=_verdict(results, failing, gaps),
+        is_clean=not failing and not gaps,
+        gaps=gaps,
+        not_executed=_not_executed(results, set(not_executed)),
+        facts=_facts(run),
+        totals=Counter(result.counted_as for result in results),
+        devices=_devices(results),
+        grid=_grid(results),
+        sections=_sections(results),
+        timings=[_timing_row(result, result.timing) for result in results if result.timing],
+    )
+
+
+def _facts(run: Run) -> list[tuple[str, str]]:
+    environment = run.environment
+    facts = [
+        ("IREE compiler", environment.iree_compiler),
+        ("IREE runtime", environment.iree_runtime),
+        ("gemmcheck", environment.gemmcheck),
+        ("Started", environment.started),
+    ]
+    flag_sets = {part.compile_flags for part in environment.parts or ()}
+    # Files of gemmcheck 0.1 show their flags only in their results.
+    counts = Counter((result.id, result.target) for result in run.results)
+    flag_sets |= {each.flags for each in run.results if counts[each.id, each.target] > 1 and each.id == each.config_id}
+    spelled = [" ".join(flags) for flags in sorted(flag_sets)]
+    if len(spelled) > 1:
+        facts.append(("Runs that differ in --compile-flag, counted apart:", "; ".join(each or "none" for each in spelled)))
+    else:
+        facts += [("Compiler flags", each) for each in spelled]
+    return [(name, value) for name, value in facts if value]
 
 
 @cache
@@ -82,7 +107,7 @@ def cases(count: int) -> str:
 def _verdict(results: Sequence[Result], failing: int, gaps: Sequence[str]) -> str:
     if failing:
         verdict = f"{failing:,} of {cases(len(results))} {'fails' if failing == 1 else 'fail'} the run"
-    elif any(map(was_executed, results)):
+    elif any(result.was_executed for result in results):
         verdict = f"No unexpected failure in {cases(len(results))}"
     else:
         verdict = "Nothing was executed"
@@ -91,8 +116,9 @@ def _verdict(results: Sequence[Result], failing: int, gaps: Sequence[str]) -> st
 
 def _devices(results: Sequence[Result]) -> dict[str, str]:
     names: dict[str, set[str]] = {target: set() for target in sorted({result.target for result in results})}
-    for result in filter(was_executed, results):
-        names[result.target].add(result.device or "an unnamed device")
+    for result in results:
+        if result.was_executed:
+            names[result.target].add(result.device or "an unnamed device")
     return {target: ", ".join(sorted(each)) or "not executed" for target, each in names.items()}
 
 
@@ -103,7 +129,7 @@ def _not_executed(results: Sequence[Result], named: set[str]) -> list[str]:
         by_backend.setdefault(result.target.partition(":")[0], []).append(result)
     sentences = []
     for backend, own in sorted(by_backend.items()):
-        executed = list(filter(was_executed, own))
+        executed = [result for result in own if result.was_executed]
         compiled = sum(result.status is Status.COMPILED for result in own)
         if not executed:
             rest = f": {cases(compiled)} compiled, and none verified" if compiled else ""
@@ -119,7 +145,7 @@ def _grid(results: Sequence[Result]) -> dict[str, dict[str, Counter[Status]]]:
     total: dict[str, Counter[Status]] = defaultdict(Counter)
     for result in results:
         for row in (rows[types_of_case(result.config_id)], total):
-            row[result.target][result.status] += 1
+            row[result.target][result.counted_as] += 1
     return {types: dict(rows[types]) for types in sorted(rows)} | {"All types": dict(total)}
 
 
@@ -135,12 +161,12 @@ def _sections(results: Sequence[Result]) -> list[Section]:
         return lambda result: _reasons(result) if result.status is status and not result.fails_run else ()
 
     sections = [
-        Section("Failures", grouped(lambda result: [_cause(result)] if result.fails_run else ()), True),
+        Section("Failures", grouped(lambda result: [_cause(result)] if result.fails_run else ()), is_failure=True),
         Section("Known failures", grouped(reasons(Status.KNOWN_FAILURE))),
         Section("Compiled only", grouped(reasons(Status.COMPILED))),
         Section("Unsupported", grouped(reasons(Status.UNSUPPORTED))),
         Section("Allowances", grouped(lambda result: result.allowances)),
-        Section("Warnings", grouped(lambda result: [Failure("", each).kind for each in result.warnings])),
+        Section("Warnings", grouped(lambda result: [gist(each) for each in result.warnings])),
     ]
     return [section for section in sections if section.groups]
 
@@ -148,20 +174,26 @@ def _sections(results: Sequence[Result]) -> list[Section]:
 def _cause(result: Result) -> str:
     if result.status is Status.UNEXPECTED_PASS:
         return f"unexpected pass: {', '.join(result.stale_entries) or result.message}"
-    if result.status is Status.COMPILED:
-        return result.message or "not executed"
-    return f"{result.stage or result.status}: {result.kind or Failure('', result.message).kind}"
+    if result.lacks_required_device:
+        return f"not executed: {result.skip.text}" if result.skip else "not executed"
+    return f"{result.stage or result.status}: {result.kind or gist(result.message)}"
 
 
 def _reasons(result: Result) -> list[str]:
     if result.status is Status.KNOWN_FAILURE:
-        return result.known_reason.splitlines() or ["no reason given"]
+        return [str(excuse) for excuse in result.excuses] or ["no reason given"]
     return [result.message.partition("\n")[0] or "no reason given"]
 
 
 def _timing_row(result: Result, timing: Timing) -> tuple[str, ...]:
-    blas = f"{timing.blas_us:,.1f}" if isinstance(timing.blas_us, int | float) else ""
+    """In the order of `TIMING_COLUMNS`."""
     return (
-        result.id, result.target, f"{timing.median_us:,.1f}", f"{timing.spread:.0%}", f"{timing.tflops:,.3f}",
-        f"{timing.gigabytes_per_second:,.1f}", f"{timing.arithmetic_intensity:,.1f}", blas,
-    )  # fmt: skip
+        result.id,
+        result.target,
+        f"{timing.median_us:,.1f}",
+        f"{timing.spread:.0%}",
+        f"{timing.tflops:,.3f}",
+        f"{timing.gigabytes_per_second:,.1f}",
+        f"{timing.arithmetic_intensity:,.1f}",
+        "" if timing.blas_us is None else f"{timing.blas_us:,.1f}",
+    )

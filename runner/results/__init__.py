@@ -1,1 +1,1 @@
-"""What became of a case: the record, its file, known failures, and the judge."""
+"""What became of a case: its outcome, the judge, known failures, and the results file."""

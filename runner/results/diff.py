@@ -4,12 +4,13 @@ It compares what the kernels did, and not how that was judged: a known-failure e
 regression nor hides one.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
-from runner.results.coverage import was_executed
-from runner.results.record import STAGES, Result, Status
+from runner.results.failure import Stage
+from runner.results.result import Result, Status
 
 
 class Change(Enum):
@@ -39,13 +40,29 @@ class Difference:
 
 
 def compare(old: Sequence[Result], new: Sequence[Result]) -> list[Difference]:
-    """Each side has one result for each ID and target. A case may have changed in several ways."""
-    before, after = ({(result.target, result.id): result for result in side} for side in (old, new))
+    """A case may have changed in several ways."""
+    before, after = _by_case(old), _by_case(new)
     return [
         Difference(change, id, target, detail)
         for target, id in sorted(before.keys() | after.keys())
-        for change, detail in _changes(before.get((target, id)), after.get((target, id)))
+        for pair in _pairs(before[target, id], after[target, id])
+        for change, detail in _changes(*pair)
     ]
+
+
+def _by_case(results: Sequence[Result]) -> dict[tuple[str, str], list[Result]]:
+    cases = defaultdict(list)
+    for result in results:
+        cases[result.target, result.id].append(result)
+    return cases
+
+
+def _pairs(old: list[Result], new: list[Result]) -> list[tuple[Result | None, Result | None]]:
+    """One result is compared with one whatever their flags, to show what a flag does. Several are paired by theirs."""
+    if len(old) == len(new) == 1:
+        return [(old[0], new[0])]
+    before, after = ({result.flags: result for result in side} for side in (old, new))
+    return [(before.get(flags), after.get(flags)) for flags in sorted(before.keys() | after.keys())]
 
 
 def _changes(old: Result | None, new: Result | None) -> Iterator[tuple[Change, str]]:
@@ -67,28 +84,30 @@ def _change_of_status(old: Result, new: Result) -> Change | None:
         return Change.NEWLY_FAILING
     if fails_now and not failed_before and any(_reached(old, stage) for stage in fails_now):
         return Change.NEWLY_FAILING
-    if was_executed(old) and not was_executed(new) and not fails_now:
+    if old.was_executed and not new.was_executed and not fails_now:
         return Change.NO_LONGER_EXECUTED
     if failed_before and not fails_now and all(_reached(new, stage) for stage in failed_before):
         return Change.FIXED
     if old.status is not new.status:
         return Change.STATUS
-    if failed_before and (old.stage, old.kind) != (new.stage, new.kind):
+    if failed_before and (old.stage, old.kind) != (new.stage, new.kind) and _words(old) != _words(new):
         return Change.FAILING_DIFFERENTLY
     return None
 
 
-def _failing_stages(result: Result) -> set[str]:
+def _words(result: Result) -> tuple[str, str]:
+    """What a result of gemmcheck 0.1 has in common with a later one for the same failure."""
+    return result.message, result.cause
+
+
+def _failing_stages(result: Result) -> set[Stage]:
     """An unexpected pass at one stage may still have a known failure at another."""
-    stages = {failure.stage for failure in result.failures}
-    if result.status in (Status.FAILED, Status.KNOWN_FAILURE):
-        stages.add(result.stage or "")
-    return stages
+    return {failure.stage for failure in result.failures}
 
 
-def _reached(result: Result, stage: str) -> bool:
+def _reached(result: Result, stage: Stage) -> bool:
     """For a result without failures: whether it shows that the stage passes."""
-    return was_executed(result) or (result.status is not Status.UNSUPPORTED and stage in STAGES[:2])
+    return result.was_executed or (result.status is not Status.UNSUPPORTED and not stage.needs_device)
 
 
 def _changes_of_kernel(old: Result, new: Result) -> Iterator[tuple[Change, str]]:

@@ -244,7 +244,7 @@ class Failure:
             case None:
                 return text
             case Confirmation.ONLY_IN_BATCH:
-                companions = ", ".join(self.companions)
+                companions = ", ".join(self.companions) or "the other kernels of its module"
                 return f"{text}\nThis shows only in a batch: it passes alone, but not with {companions}"
             case Confirmation.NOT_AGAIN:
                 return f"{text}\nIt is sometimes wrong: the same module passed when it ran again. Try --repeat."

@@ -1,66 +1,109 @@
-"""The one place where what happened becomes a status."""
+"""The one place where what happened becomes a status, for a case and for a whole run."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import fields, replace
+from typing import NamedTuple
 
-from runner.results.known_failures import KnownFailure, Subject
-from runner.results.record import Failure, Result, Status
+from runner.results.failure import Failure, Stage
+from runner.results.known_failures import KnownFailure
+from runner.results.outcome import Outcome, SkipReason
+from runner.results.result import Excuse, Result, Status
+from runner.results.run import Run
 
-
-@dataclass(frozen=True)
-class Outcome:
-    """What happened to a case, before any opinion about it."""
-
-    subject: Subject
-    reached: tuple[str, ...] = ()  # Stages.
-    failures: tuple[Failure, ...] = ()
-    patterns: tuple[str, ...] = ()  # Those that ran to their end.
-    unsupported: str = ""  # Why it cannot be tried at all.
-    not_executed: str = ""  # Why it stopped after the audit.
-    device_required: bool = False  # It had no device, and the user insists on one.
-    loosened: bool = False  # The user allowed more than the target may, which can hide a known failure.
-    details: dict[str, Any] = field(default_factory=dict)  # Further fields of the result.
+_UNSUPPORTED = (SkipReason.TARGET_LACKS_TYPE, SkipReason.OVER_MEMORY_BUDGET)
 
 
 def judge(outcome: Outcome, known_failures: Sequence[KnownFailure]) -> Result:
-    """A failure is known only if an entry excuses it, and an entry must excuse something."""
-    subject = outcome.subject
-    result = Result(
-        subject.id, subject.target, Status.FAILED, fails_run=True, failures=outcome.failures, flags=subject.flags,
-        device=subject.device, patterns=outcome.patterns, **outcome.details,
-    )  # fmt: skip
-    if outcome.unsupported:
-        return replace(result, status=Status.UNSUPPORTED, message=outcome.unsupported, fails_run=False)
-    entries = [entry for entry in known_failures if entry.covers(subject)]
-    for failure in outcome.failures:
-        if not any(entry.excuses(failure) for entry in entries):
-            return replace(result, stage=failure.stage, message=failure.message)
+    """A failure is known only if an entry excuses it, and an entry must excuse something.
+
+    It is pure, and a result is an outcome too. So a stored result can be judged again.
+    """
+    facts = {field.name: getattr(outcome, field.name) for field in fields(Outcome)}
+    if outcome.skip and outcome.skip.reason in _UNSUPPORTED:
+        return Result(**facts, status=Status.UNSUPPORTED, message=outcome.skip.text)
+
+    entries = [entry for entry in known_failures if entry.covers(outcome)]
+    if new := unexcused(outcome, entries):
+        return Result(
+            **facts,
+            status=Status.FAILED,
+            fails_run=True,
+            stage=new[0].stage,
+            message=new[0].message,
+            first_unexcused=outcome.failures.index(new[0]),
+        )
     if stale := [entry for entry in entries if _was_disproved(entry, outcome)]:
-        message = f"passed stage {stale[0].stage}, which known failure {stale[0].name} says it fails ({stale[0].place})"
-        return replace(
-            result, status=Status.UNEXPECTED_PASS, stage=stale[0].stage, message=message,
-            known_reason=stale[0].reason, stale_entries=tuple(entry.name for entry in stale),
-        )  # fmt: skip
+        first = stale[0]
+        return Result(
+            **facts,
+            status=Status.UNEXPECTED_PASS,
+            fails_run=True,
+            stage=first.stage,
+            message=f"passed stage {first.stage}, which known failure {first.name} says it fails ({first.place})",
+            stale_entries=tuple(entry.name for entry in stale),
+            known_reason=first.reason,
+        )
+
+    lacks_device = _lacks_required_device(outcome)
+    not_executed = f"not executed: {outcome.skip.text}" if outcome.skip else "not executed"
     if outcome.failures:
-        first = outcome.failures[0]
-        reasons = [f"{e.name}: {e.reason}" for e in entries if any(map(e.excuses, outcome.failures))]
-        return replace(
-            result, status=Status.KNOWN_FAILURE, stage=first.stage, message=first.message,
-            known_reason="\n".join(reasons), fails_run=False,
-        )  # fmt: skip
-    if "check" not in outcome.reached:
-        message = f"not executed: {outcome.not_executed}"
-        return replace(result, status=Status.COMPILED, message=message, fails_run=outcome.device_required)
-    return replace(result, status=Status.VERIFIED, fails_run=False)
+        excuses = [Excuse(entry.name, entry.reason) for entry in entries if any(map(entry.excuses, outcome.failures))]
+        known = Result(
+            **facts,
+            status=Status.KNOWN_FAILURE,
+            stage=outcome.failures[0].stage,
+            message=outcome.failures[0].message,
+            excuses=tuple(excuses),
+            known_reason="\n".join(map(str, excuses)),
+        )
+        return replace(known, fails_run=True, message=f"{not_executed}\n{known.message}") if lacks_device else known
+    if Stage.CHECK not in outcome.reached:
+        return Result(**facts, status=Status.COMPILED, fails_run=lacks_device, message=not_executed)
+    return Result(**facts, status=Status.VERIFIED)
+
+
+def unexcused(outcome: Outcome, known_failures: Sequence[KnownFailure]) -> list[Failure]:
+    """The failures that are news."""
+    return [
+        failure
+        for failure in outcome.failures
+        if not any(entry.excuses(failure) and entry.covers(outcome) for entry in known_failures)
+    ]
 
 
 def _was_disproved(entry: KnownFailure, outcome: Outcome) -> bool:
     """Whether what the entry speaks of was tried, and passed."""
-    if entry.stage not in outcome.reached or (outcome.loosened and entry.stage in ("audit", "check")):
+    if entry.stage not in outcome.reached or (outcome.loosened and entry.stage in (Stage.AUDIT, Stage.CHECK)):
         return False
-    failed = [failure for failure in outcome.failures if failure.stage == entry.stage]
+    failed = [failure for failure in outcome.failures if failure.stage is entry.stage]
     if not entry.patterns:
         return not failed
     tried = set(entry.patterns) & set(outcome.patterns)
     return bool(tried) and not any(failure.pattern in entry.patterns for failure in failed)
+
+
+def _lacks_required_device(outcome: Outcome) -> bool:
+    """With a device at hand but the target undescribed, a green run would hide that nothing was executed."""
+    reason = outcome.skip.reason if outcome.skip else None
+    return reason is SkipReason.TARGET_UNDESCRIBED or (reason is SkipReason.NO_DEVICE and outcome.device_required)
+
+
+class RunVerdict(NamedTuple):
+    exit_status: int
+    text: str
+
+
+def judge_run(run: Run) -> RunVerdict:
+    """An interrupt or a broken set-up gives its own exit status, in place of this one."""
+    results, total = run.results, len(run.results)
+    if failing := Counter(result.counted_as for result in results if result.fails_run):
+        counts = ", ".join(f"{count} {status}" for status, count in sorted(failing.items()))
+        return RunVerdict(1, f"{failing.total()} of {total} results fail the run ({counts})")
+    if not run.environment.complete:
+        return RunVerdict(1, f"the run is incomplete: it has {total} of {run.environment.planned} results")
+    if all(result.status is Status.UNSUPPORTED for result in results):
+        return RunVerdict(2, "every case is unsupported, so nothing was checked")
+    if any(result.device_required for result in results) and not any(result.was_executed for result in results):
+        return RunVerdict(1, f"none of {total} cases was executed, though --require-device was given")
+    return RunVerdict(0, f"{total} results, none failing")

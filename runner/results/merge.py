@@ -1,20 +1,17 @@
-"""Many runs as one, with one result for each case on each target."""
+"""Many runs as one, with one result for each case, target and set of compiler flags."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-from runner.results.coverage import Part, find_gaps, parts_of, was_executed
-from runner.results.record import Result, Status
-from runner.results.results_file import Run
+from runner.results.coverage import find_gaps, parts_of
+from runner.results.result import Result, Status
+from runner.results.run import Environment, Part, Run
 
 # A failure beats a pass, and executed beats compiled.
-_PRECEDENCE = (
-    Status.FAILED, Status.UNEXPECTED_PASS, Status.KNOWN_FAILURE, Status.VERIFIED, Status.COMPILED,
-    Status.UNSUPPORTED,
-)  # fmt: skip
+_WENT_WRONG = (Status.FAILED, Status.UNEXPECTED_PASS, Status.KNOWN_FAILURE)
+_PRECEDENCE = (*_WENT_WRONG, Status.VERIFIED, Status.COMPILED, Status.UNSUPPORTED)
 
 
 @dataclass(frozen=True)
@@ -25,45 +22,46 @@ class Merged:
 
 def merge(runs: Mapping[Path, Run], expected_shards: int | None = None) -> Merged:
     parts: list[Part] = []
-    rivals: dict[tuple[str, str], list[Result]] = defaultdict(list)
+    rivals: dict[tuple[str, str, tuple[str, ...]], list[Result]] = defaultdict(list)
     for path, run in runs.items():
         parts += [part for part in parts_of(path, run) if part not in parts]
         for result in run.results:
-            rivals[result.target, result.id].append(result)
+            rivals[result.target, result.id, result.flags].append(result)
     results = [_combine(rivals[key]) for key in sorted(rivals)]
     gaps = find_gaps(parts, expected_shards)
     environment = _environment([run.environment for run in runs.values()], parts)
-    return Merged(Run(results, environment | {"planned": len(results), "complete": not gaps}), gaps)
+    return Merged(Run(results, replace(environment, planned=len(results), complete=not gaps)), gaps)
+
+
+def _rank(result: Result) -> tuple[int, bool, bool, bool]:
+    """The lowest stands."""
+    return _PRECEDENCE.index(result.status), not result.was_executed, not result.fails_run, not result.timing
 
 
 def _combine(rivals: list[Result]) -> Result:
-    if len(rivals) == 1:
-        return rivals[0]
-    best, *others = sorted(
-        rivals,
-        key=lambda r: (_PRECEDENCE.index(r.status), not was_executed(r), not r.fails_run, not r.timing),
-    )
+    best, *others = sorted(rivals, key=_rank)
     notes = [
         f"{other.status} in another run: {other.message}"
         for other in others
-        if other.status in _PRECEDENCE[:3] and (other.status, other.kind) != (best.status, best.kind)
+        if other.status in _WENT_WRONG and (other.status, other.kind) != (best.status, best.kind)
     ]
-    return replace(best, warnings=tuple(dict.fromkeys((*best.warnings, *notes))))
+    return replace(best, warnings=tuple(dict.fromkeys((*best.warnings, *notes)))) if notes else best
 
 
-def _environment(environments: Sequence[dict[str, Any]], parts: Sequence[Part]) -> dict[str, Any]:
-    names = ("gemmcheck", "iree_compiler", "iree_runtime", "python", "platform")
+def _environment(environments: Sequence[Environment], parts: Sequence[Part]) -> Environment:
     targets = sorted({target for part in parts for target in part.devices})
-    seconds = [each.get("seconds") for each in environments]
-    return {
-        **{name: _listed(each.get(name) for each in environments) for name in names},
-        "started": min((str(each["started"]) for each in environments if each.get("started")), default=""),
-        "devices": {target: _listed(part.devices.get(target) for part in parts) or None for target in targets},
-        "shard": None,
-        "seconds": sum(each for each in seconds if isinstance(each, int | float)),
-        "parts": list(map(asdict, parts)),
-    }
+    return Environment(
+        gemmcheck=_listed(each.gemmcheck for each in environments),
+        iree_compiler=_listed(each.iree_compiler for each in environments),
+        iree_runtime=_listed(each.iree_runtime for each in environments),
+        python=_listed(each.python for each in environments),
+        platform=_listed(each.platform for each in environments),
+        started=min((each.started for each in environments if each.started), default=""),
+        seconds=sum(each.seconds for each in environments),
+        devices={target: _listed(part.devices.get(target) for part in parts) or None for target in targets},
+        parts=tuple(parts),
+    )
 
 
-def _listed(values: Iterable[object]) -> str:
-    return "; ".join(sorted({each for value in values if value for each in str(value).split("; ")}))
+def _listed(values: Iterable[str | None]) -> str:
+    return "; ".join(sorted({each for value in values if value for each in value.split("; ")}))

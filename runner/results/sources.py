@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from generators.errors import InputError
-from runner.results.results_file import Run, read_run
+from runner.results.results_file import read_run
+from runner.results.run import Run
 
 
 def results_files(path: Path) -> list[Path]:
@@ -12,14 +13,21 @@ def results_files(path: Path) -> list[Path]:
 
 
 def read_runs(paths: Iterable[Path], output: Path | None = None) -> dict[Path, Run]:
-    """Each file once. A folder's search leaves out `output`, which would bring back an earlier merge."""
-    files: dict[Path, Path] = {}
+    """Each file once. A folder's search leaves out an earlier merge at `output`, which would bring back old results."""
+    runs: dict[Path, Run] = {}
+    seen: set[Path] = set()
     for path in paths:
-        found = results_files(path)
+        files = results_files(path)
         if output and path.is_dir():
-            found = [file for file in found if file.resolve() != output.resolve()]
-        if not found:
+            files = [file for file in files if file.resolve() != output.resolve() or not is_merged(read_run(file))]
+        if not files:
             raise InputError(f"{path}: the folder holds no results file (*.json)")
-        for file in found:
-            files.setdefault(file.resolve(), file)
-    return {file: read_run(file) for file in files.values()}
+        for file in files:
+            if file.resolve() not in seen:
+                seen.add(file.resolve())
+                runs[file] = read_run(file)
+    return runs
+
+
+def is_merged(run: Run) -> bool:
+    return run.environment.parts is not None

@@ -1,1 +1,1 @@
-"""What the compiler's side and the device's side both stand on: processes, IREE's files, target names."""
+"""What every other part stands on: processes, scratch space, output files, and where IREE is installed."""

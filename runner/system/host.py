@@ -10,7 +10,7 @@ from pathlib import Path
 @cache
 def _cpuinfo() -> dict[str, str]:
     path = Path("/proc/cpuinfo")
-    first_core = path.read_text().partition("\n\n")[0] if path.exists() else ""
+    first_core = path.read_text("utf-8", errors="replace").partition("\n\n")[0] if path.exists() else ""
     return dict(re.findall(r"^(.+?)\s*: *(.*)$", first_core, re.MULTILINE))
 
 

@@ -8,7 +8,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from generators.errors import InputError
+from generators.errors import InputError, SetupError
 
 # In a wheel, the `iree-compile` on PATH is a Python wrapper around this.
 _WHEEL_COMPILER = "compiler/_mlir_libs/iree-compile"
@@ -22,11 +22,27 @@ class Runtime:
     python: str | None  # An interpreter that imports `iree.runtime`, if the bindings were built.
     python_path: str = ""
 
+    @property
+    def label(self) -> str:
+        return self.version or "source build"
+
 
 @dataclass(frozen=True)
 class Installation:
     compiler: Path | None
     runtime: Runtime | None
+
+    @property
+    def required_compiler(self) -> Path:
+        if self.compiler is None:
+            raise SetupError("no IREE compiler: run `pip install iree-base-compiler`, or name one with --iree")
+        return self.compiler
+
+    @property
+    def required_runtime(self) -> Runtime:
+        if self.runtime is None:
+            raise SetupError("no IREE runtime: run `pip install iree-base-runtime`, or give --compile-only")
+        return self.runtime
 
 
 def locate(iree: Path | None) -> Installation:
@@ -64,8 +80,10 @@ def _is_pip_wrapper(path: Path) -> bool:
 def _wheels(packages: list[Path], python: str) -> Installation:
     compiler = next((each / _WHEEL_COMPILER for each in packages if (each / _WHEEL_COMPILER).is_file()), None)
     tools = next((each / _WHEEL_TOOLS for each in packages if (each / _WHEEL_TOOLS / "version.py").is_file()), None)
-    version = tools and re.search(r'^VERSION = "(.*)"', (tools / "version.py").read_text(), re.MULTILINE)
-    return Installation(compiler, Runtime(tools, version[1] if version else "", python) if tools else None)
+    if tools is None:
+        return Installation(compiler, None)
+    version = re.search(r'^VERSION = "(.*)"', (tools / "version.py").read_text("utf-8"), re.MULTILINE)
+    return Installation(compiler, Runtime(tools=tools, version=version[1] if version else "", python=python))
 
 
 def _build(path: Path) -> Installation:
@@ -75,5 +93,7 @@ def _build(path: Path) -> Installation:
         return Installation(compiler, None)
     bindings = compiler.parent.parent / "runtime/bindings/python"
     if any(bindings.glob(f"iree/{_WHEEL_TOOLS}/_runtime.{sys.implementation.cache_tag}*")):
-        return Installation(compiler, Runtime(compiler.parent, "", sys.executable, str(bindings)))
-    return Installation(compiler, Runtime(compiler.parent, "", None))
+        runtime = Runtime(tools=compiler.parent, version="", python=sys.executable, python_path=str(bindings))
+    else:
+        runtime = Runtime(tools=compiler.parent, version="", python=None)
+    return Installation(compiler, runtime)

@@ -4,67 +4,83 @@ The compiler merges identical dispatches under the first one's name, so names al
 code to the wrong case. The module as it stands after that merge says which function calls which.
 """
 
-import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from runner.compiler.audit.evidence import Dispatch
-from runner.compiler.audit.instruction_sets import INSTRUCTION_SETS, InstructionSet
-from runner.system.targets import backend_of
+from runner.backends.backend import Backend
+from runner.backends.instruction_set import InstructionSet, Listing
+from runner.compiler.audit.evidence import HASH_LENGTH, Dispatch, Evidence
+from runner.compiler.cache import digest
+
+_FLOW_MODULE = "flow"  # Its name among the dumps.
 
 
-def dump_flags(target: str, folder: Path) -> list[str]:
-    if not (isa := INSTRUCTION_SETS.get(backend_of(target))):
+def dump_flags(backend: Backend, folder: Path) -> list[str]:
+    if backend.instruction_set is None:
         return []
     return [
-        f"{isa.dump_flag}={folder / 'code'}",
+        f"{backend.instruction_set.dump_flag}={folder / 'code'}",
         "--mlir-print-ir-after=iree-flow-deduplicate-executables",
         f"--mlir-print-ir-tree-dir={folder / 'flow'}",
     ]
 
 
-def read_dumps(target: str, folder: Path, functions: Sequence[str]) -> list[tuple[tuple[Dispatch, ...] | None, str]]:
-    """For each function, its dispatches, or why they could not be read."""
-    if not (isa := INSTRUCTION_SETS.get(backend_of(target))):
-        return [(None, "")] * len(functions)
-    code: dict[str, list[Dispatch]] = {}
-    hashed = _functions(folder, *isa.hashed) if isa.hashed else {}
-    for name, body in _functions(folder, isa.suffix, isa.function).items():
-        if parts := re.fullmatch(r"(.*_dispatch_\d+)_?(.*)", name):
-            code.setdefault(parts[1], []).append(read_dispatch(isa, parts[2], body, hashed.get(name, body)))
-    flow = "".join(path.read_text(errors="replace") for path in folder.glob("flow/**/*deduplicate*.mlir"))
-    bodies = dict(re.findall(r"\n\s*util\.func public @(\w+)\((.*?)util\.return", flow, re.DOTALL))
-    audits: list[tuple[tuple[Dispatch, ...] | None, str]] = []
-    for function in functions:
-        called = list(dict.fromkeys(re.findall(r"flow\.dispatch \{?@(\w+)::", bodies.get(function, ""))))
+def dumped_suffixes(backend: Backend) -> tuple[str, ...]:
+    isa = backend.instruction_set
+    return (isa.code.suffix, isa.hashed_code.suffix) if isa else ()
+
+
+def collect_dumps(backend: Backend, folder: Path) -> dict[str, str]:
+    """The texts that `read_evidence` needs, out of the folder that `dump_flags` named."""
+    code = [path for path in sorted(folder.glob("code/*")) if path.name.endswith(dumped_suffixes(backend))]
+    dumps = {path.name: path.read_text("utf-8", errors="replace") for path in code}
+    flow = folder.glob("flow/**/*deduplicate*.mlir")
+    dumps[_FLOW_MODULE] = "".join(path.read_text("utf-8", errors="replace") for path in flow)
+    return dumps
+
+
+def read_evidence(isa: InstructionSet, dumps: Mapping[str, str], functions: Sequence[str]) -> dict[str, Evidence]:
+    code = _functions(dumps, isa.code)
+    hashed = code if isa.hashed_code == isa.code else _functions(dumps, isa.hashed_code)
+    by_executable: dict[str, list[Dispatch]] = {}
+    for name, body in code.items():
+        if parts := re.fullmatch(r"(?P<executable>.*_dispatch_\d+)_?(?P<summary>.*)", name):
+            dispatch = read_dispatch(isa, parts["summary"], body, hashed.get(name, body))
+            by_executable.setdefault(parts["executable"], []).append(dispatch)
+    bodies = dict(re.findall(r"\n\s*util\.func public @(\w+)\((.*?)util\.return", dumps[_FLOW_MODULE], re.DOTALL))
+
+    def evidence_for(function: str) -> Evidence:
         if function not in bodies:
-            audits.append(((), f"the compiler did not show which dispatches {function} calls"))
-        elif missing := [name for name in called if name not in code]:
-            audits.append(((), f"the compiler dumped no {isa.suffix} code for {missing[0]}"))
-        else:
-            audits.append((tuple(dispatch for name in called for dispatch in code[name]), ""))
-    return audits
+            return Evidence(unreadable=f"the compiler did not show which dispatches {function} calls")
+        called = list(dict.fromkeys(re.findall(r"flow\.dispatch \{?@(\w+)::", bodies[function])))
+        if missing := [name for name in called if name not in by_executable]:
+            return Evidence(unreadable=f"the compiler dumped no {isa.code.suffix} code for {missing[0]}")
+        return Evidence(tuple(dispatch for name in called for dispatch in by_executable[name]))
+
+    return {function: evidence_for(function) for function in functions}
 
 
-def _functions(folder: Path, suffix: str, pattern: str) -> dict[str, str]:
-    texts = (path.read_text(errors="replace") for path in sorted(folder.glob(f"code/*{suffix}")))
-    return {name: body.replace(name, "") for text in texts for name, body in re.findall(pattern, text, re.DOTALL)}
+def _functions(dumps: Mapping[str, str], listing: Listing) -> dict[str, str]:
+    """Each function's body, without its own name."""
+    texts = [text for file, text in dumps.items() if file.endswith(listing.suffix)]
+    found = [match for text in texts for match in re.findall(listing.function, text, re.DOTALL)]
+    return {name: body.replace(name, "") for name, body in found}
 
 
 def read_dispatch(isa: InstructionSet, name: str, body: str, hashed: str = "") -> Dispatch:
     def first(pattern: str) -> str:
         match = re.search(pattern, body)
-        return re.sub(r" %\w+ :", "", match[0]) if match else ""
+        return re.sub(r" %\w+ :", "", match[0]) if match else ""  # Without SPIR-V's name for the operand.
 
-    matrix = sorted(set(map(isa.read_matrix, {match[0] for match in re.finditer(isa.matrix, body)})))
-    stable = re.sub(isa.labels, "", re.sub(r"(?://|; ).*", "", hashed))
-    code_hash = hashlib.sha256("".join(stable.split()).encode()).hexdigest()[:16]
+    matrix_texts = {match[0] for match in re.finditer(isa.matrix, body)}
+    without_comments = re.sub(r"(?://|; ).*", "", hashed)
+    stable = "".join(re.sub(isa.labels, "", without_comments).split())
     return Dispatch(
-        name,
-        code_hash,
-        tuple(matrix),
-        bool(first(isa.multiplies_f64)),
-        first(isa.narrows_f64),
-        first(isa.narrows_f32),
+        name=name,
+        code_hash=digest(stable.encode())[:HASH_LENGTH],
+        matrix=tuple(sorted({isa.read_matrix(text) for text in matrix_texts})),
+        multiplies_f64=bool(first(isa.multiplies_f64)),
+        narrows_f64=first(isa.narrows_f64),
+        narrows_f32=first(isa.narrows_f32),
     )

@@ -1,17 +1,14 @@
-"""What is kept of a dispatch's code. It is stored; the verdict on it never is."""
+"""What the audit reads out of a kernel's code. Bundles store it; the verdict on it is never stored."""
 
 from dataclasses import dataclass
-from typing import Any
+
+from runner.backends.instruction_set import MatrixInstruction
+from runner.compiler.cache import digest
+
+HASH_LENGTH = 16
 
 
-@dataclass(frozen=True, order=True)
-class MatrixInstruction:
-    text: str
-    operand: str  # An element type's name, or whatever the instruction set calls it.
-    accumulator: str
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Dispatch:
     name: str  # Without the function's, which may be another case's after merging.
     code_hash: str
@@ -20,7 +17,16 @@ class Dispatch:
     narrows_f64: str  # An instruction that converts f64 to a shorter float, if there is one.
     narrows_f32: str
 
-    @classmethod
-    def from_json(cls, record: dict[str, Any]) -> "Dispatch":
-        matrix: dict[str, Any] = {"matrix": tuple(MatrixInstruction(**each) for each in record["matrix"])}
-        return cls(**record | matrix)
+
+@dataclass(frozen=True)
+class Evidence:
+    dispatches: tuple[Dispatch, ...] = ()
+    unreadable: str = ""  # Why no code was found.
+
+    @property
+    def matrix(self) -> list[MatrixInstruction]:
+        return sorted({instruction for dispatch in self.dispatches for instruction in dispatch.matrix})
+
+    @property
+    def code_hash(self) -> str:
+        return digest("".join(dispatch.code_hash for dispatch in self.dispatches).encode())[:HASH_LENGTH]

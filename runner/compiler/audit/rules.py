@@ -1,83 +1,102 @@
 """What emitted code may not do, and what a suite may require of it."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from generators.config import multiply_adds, types_of
-from generators.element_types import ELEMENT_TYPES
+from generators.config import Types, multiply_adds, types_of
+from generators.element_types import ELEMENT_TYPES, ElementType
 from generators.suite.case import Case, target_matches
-from runner.compiler.audit.evidence import Dispatch
-from runner.compiler.audit.instruction_sets import INSTRUCTION_SETS
-from runner.system.targets import backend_of
+from runner.backends.instruction_set import InstructionSet, MatrixInstruction, grep_literal
+from runner.backends.targets import Target
+from runner.compiler.audit.evidence import Evidence
+from runner.results.failure import AuditRule, Violation
 
 
-@dataclass(frozen=True)
-class Violation:
-    message: str
-    pattern: str  # For `grep -E`, to show the same in the dumped code.
-    must_appear: bool = False
-
-
-def violations(
-    case: Case, target: str, dispatches: Sequence[Dispatch], unreadable: str, allow_tf32: bool
-) -> Iterator[Violation]:
-    isa, types = INSTRUCTION_SETS[backend_of(target)], types_of(case.config)
+def violations(case: Case, target: Target, evidence: Evidence, *, allow_tf32: bool) -> Iterator[Violation]:
     multiplies = multiply_adds(case.config) > 0
-    if unreadable or (multiplies and not dispatches):
-        yield Violation(f"no code to audit: {unreadable or 'the function has no dispatch'}", "_dispatch_", True)
+    if evidence.unreadable or (multiplies and not evidence.dispatches):
+        yield Violation(rule=AuditRule.NO_CODE, evidence=evidence.unreadable or "the function has no dispatch")
         return
-    operands = max((types.lhs, types.rhs), key=lambda element: (element.is_float, element.precision))
-    operands = ELEMENT_TYPES["tf32"] if allow_tf32 and operands.name == "f32" else operands
-    matrix = sorted({instruction for dispatch in dispatches for instruction in dispatch.matrix})
-    for instruction in matrix:
-        given, kept = (ELEMENT_TYPES.get(name) for name in (instruction.operand, instruction.accumulator))
-        shown = _grep_pattern(instruction.text)
-        # Each instruction set has names of its own for f8, and for nothing wider.
-        if operands.is_float and not (given.holds(operands) if given else operands.bits <= 8):
-            name = instruction.operand.replace("tf32", "TF32")
-            hint = "; --allow tf32 permits it" if (name, operands.name) == ("TF32", "f32") else ""
-            yield Violation(
-                f"{operands.name} operands are multiplied as {name} by {instruction.text}{hint}",
-                shown,
-            )
-        if not kept or not kept.holds(types.accumulator):
-            yield Violation(
-                f"sums are kept in {instruction.accumulator}, not {types.accumulator.name}, by {instruction.text}",
-                shown,
-            )
-    if types.accumulator.name == "f64" and multiplies:
-        if not any(dispatch.multiplies_f64 for dispatch in dispatches) and not any(
-            i.accumulator == "f64" for i in matrix
-        ):
-            yield Violation("f64 is computed in less: the code has no f64 multiply", isa.multiplies_f64, True)
-        elif types.result.name == "f64" and (found := max(dispatch.narrows_f64 for dispatch in dispatches)):
-            yield Violation(f"f64 is computed in less: the code has {found}", isa.narrows_f64)
-    found = max((dispatch.narrows_f32 for dispatch in dispatches), default="")
-    if found and (operands.name, types.result.name) == ("f32", "f32") and types.lhs == types.rhs:
-        yield Violation(f"f32 is computed in less: the code has {found}", isa.narrows_f32)
-    for part in _required(case, target) if multiplies else ():
-        if not any(re.search(_grep_pattern(part, exact=False), instruction.text) for instruction in matrix):
-            used = ", ".join(instruction.text for instruction in matrix) or "no matrix instruction"
-            yield Violation(
-                f"the suite requires {part}, but the code uses {used}", _grep_pattern(part, exact=False), True
-            )
+    types = types_of(case.config)
+    widest = max((types.lhs, types.rhs), key=lambda element: (element.is_float, element.precision))
+    operands = ELEMENT_TYPES["tf32"] if allow_tf32 and widest.name == "f32" else widest
+    for instruction in evidence.matrix:
+        yield from _narrow_matrix_types(instruction, operands, types.accumulator)
+    if multiplies and types.accumulator.name == "f64":
+        yield from _narrow_f64(evidence, types)
+    if operands.name == types.result.name == "f32" and types.lhs == types.rhs:
+        yield from _narrow_f32(evidence)
+    if multiplies:
+        yield from _missing_instructions(case, target, evidence)
 
 
-def _required(case: Case, target: str) -> list[str]:
-    """What the suite names, and the instruction of an intrinsic that `compilation_info` pins."""
-    parts = [part for pattern, part in case.required_instructions if target_matches([pattern], target)]
-    pinned = re.findall(r"\b(MFMA|WMMA)(?:R\d)?_(\w+?)_(\d+x\d+x\d+)_([A-Z]+\d+)", case.pipeline.compilation_info or "")
-    for family, accumulator, shape, operand in dict.fromkeys(pinned) if backend_of(target) == "rocm" else ():
-        operand = {"F8": "", "I8": "i"}.get(operand, operand)
-        parts.append(f"v_{family}_{accumulator}_{shape}_{operand}".lower())
-    return parts
+def _narrow_matrix_types(
+    instruction: MatrixInstruction, operands: ElementType, accumulator: ElementType
+) -> Iterator[Violation]:
+    taken = ELEMENT_TYPES.get(instruction.operand)
+    # Each instruction set has names of its own for f8, and for nothing wider.
+    holds_operands = taken.holds(operands) if taken else operands.bits <= 8
+    if operands.is_float and not holds_operands:
+        yield Violation(
+            rule=AuditRule.NARROW_OPERANDS, expected=operands.name, found=instruction.operand, evidence=instruction.text
+        )
+    kept = ELEMENT_TYPES.get(instruction.accumulator)
+    if not kept or not kept.holds(accumulator):
+        yield Violation(
+            rule=AuditRule.NARROW_SUMS,
+            expected=accumulator.name,
+            found=instruction.accumulator,
+            evidence=instruction.text,
+        )
 
 
-def _grep_pattern(text: str, exact: bool = True) -> str:
+def _narrow_f64(evidence: Evidence, types: Types) -> Iterator[Violation]:
+    on_matrix_units = any(instruction.accumulator == "f64" for instruction in evidence.matrix)
+    conversion = max(dispatch.narrows_f64 for dispatch in evidence.dispatches)
+    if not on_matrix_units and not any(dispatch.multiplies_f64 for dispatch in evidence.dispatches):
+        yield Violation(rule=AuditRule.NO_F64_MULTIPLY, expected="f64")
+    elif conversion and types.result.name == "f64":
+        yield Violation(rule=AuditRule.NARROWING_CONVERSION, expected="f64", evidence=conversion)
+
+
+def _narrow_f32(evidence: Evidence) -> Iterator[Violation]:
+    if conversion := max((dispatch.narrows_f32 for dispatch in evidence.dispatches), default=""):
+        yield Violation(rule=AuditRule.NARROWING_CONVERSION, expected="f32", evidence=conversion)
+
+
+def _missing_instructions(case: Case, target: Target, evidence: Evidence) -> Iterator[Violation]:
+    """Of what the suite names, and of the intrinsic that `compilation_info` pins."""
+    required = [each.text for each in case.required_instructions if target_matches([each.target], target.names)]
+    if isa := target.backend.instruction_set:
+        required += isa.pinned_by(case.pipeline.compilation_info or "")
+    used = [instruction.text for instruction in evidence.matrix]
+    for text in required:
+        if not any(re.search(_requirement_pattern(text), instruction) for instruction in used):
+            yield Violation(rule=AuditRule.MISSING_INSTRUCTION, expected=text, evidence=", ".join(used))
+
+
+def _requirement_pattern(text: str) -> str:
     """gfx90a writes `16x16x16f16` where its successors write `16x16x16_f16`."""
-    if exact and text.startswith("CooperativeMatrix"):  # Our summary of a line of SPIR-V.
-        accumulator, operand = text.split(".")[-2:]
-        return f"CooperativeMatrixMulAdd.*x{operand}, .*-> .*{accumulator},"
-    escaped = re.sub(r"([][.^$*+?(){}|\\])", r"\\\1", text)
-    return escaped if exact else re.sub(r"(x\d+)_", r"\1_?", escaped)
+    return re.sub(r"(x\d+)_", r"\1_?", grep_literal(text))
+
+
+class Search(NamedTuple):
+    """How `grep -E` shows a violation in the dumped code."""
+
+    pattern: str
+    must_appear: bool
+
+
+def search_for(violation: Violation, isa: InstructionSet) -> Search:
+    match violation.rule:
+        case AuditRule.NO_CODE:
+            return Search("_dispatch_", must_appear=True)
+        case AuditRule.NARROW_OPERANDS | AuditRule.NARROW_SUMS:
+            return Search(isa.matrix_pattern(violation.evidence), must_appear=False)
+        case AuditRule.NO_F64_MULTIPLY:
+            return Search(isa.multiplies_f64, must_appear=True)
+        case AuditRule.NARROWING_CONVERSION:
+            return Search(isa.narrows_f64 if violation.expected == "f64" else isa.narrows_f32, must_appear=False)
+        case AuditRule.MISSING_INSTRUCTION:
+            return Search(_requirement_pattern(violation.expected), must_appear=True)

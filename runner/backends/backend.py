@@ -1,0 +1,95 @@
+"""What a back end's file has to say."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from runner.backends.instruction_set import InstructionSet
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a module asks of a device, as the compiler describes its target."""
+
+    architecture: str  # A CPU's machine type, `sm_80`, `gfx942`, or a Vulkan target's name.
+    features: tuple[str, ...] = ()
+    subgroup_sizes: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Device:
+    name: str
+    architecture: str  # A CPU's machine type, `sm_90`, `gfx942`, or a Vulkan device's vendor.
+    uri: str = ""  # For IREE's runtime. A driver does not know it.
+    uuid: str = ""  # Hexadecimal digits alone.
+    features: tuple[str, ...] = ()
+    subgroup_sizes: tuple[int, ...] = ()  # The default first.
+    largest_buffer: int = 2**63
+    is_software: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gpus:
+    """How a back end's GPUs are found."""
+
+    # Asks the vendor's driver, in a process of its own. Raises OSError if there is no driver.
+    probe: Callable[[], list[Device]]
+    # From a probed device, its position, and the URIs that IREE's runtime lists. None if IREE cannot open it.
+    uri_of: Callable[[Device, int, Sequence[str]], str | None]
+    # The architectures to compile for a device, the best first.
+    architectures_for: Callable[[Device], Sequence[str]]
+    # What `doctor` advises when there is none.
+    remedy: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Backend:
+    name: str
+    aliases: tuple[str, ...] = ()
+    is_default: bool  # Whether it runs when no target is named.
+
+    # What the bare name means where there is no GPU. Empty if the bare name is a target itself.
+    default_architecture: str
+    # Those that we know of. A suite that names another gets a warning.
+    architectures: tuple[str, ...]
+    # Whether `--target` refuses all others. Otherwise that is left to the compiler.
+    refuses_other_architectures: bool = False
+    # Names that the compiler takes for a product, and the architecture of each.
+    products: Mapping[str, str] = field(default_factory=dict)
+
+    # From an architecture or a product, and the compiler's version.
+    compiler_flags: Callable[[str, str], tuple[str, ...]]
+    # From a module that the compiler has annotated with its target. None if that says nothing.
+    read_needs: Callable[[str], Needs | None]
+    # None if the emitted code is not audited.
+    instruction_set: InstructionSet | None
+
+    drivers: tuple[str, ...]  # IREE's, the usual one first.
+    gpus: Gpus | None  # None if modules run on the host's CPU.
+    # Why a device cannot run a module with these needs, or "". Running it anyway can give wrong values silently.
+    misfit: Callable[[Device, Needs], str]
+    # Whether the driver compiles at load, so that one kernel that it refuses takes its module along.
+    compiles_at_load: bool = False
+
+
+def first_group(pattern: str, text: str) -> str:
+    match = re.search(pattern, text)
+    return match[1] if match else ""
+
+
+def read_gpu_needs(module: str) -> Needs | None:
+    """From the `#iree_gpu.target` attribute, which all GPU back ends share."""
+    features = first_group(r"compute = +([\w|]+)", module).split("|")
+    if "mma = [<" in module:
+        features.append("matrix")
+    sizes = re.findall(r"\d+", first_group(r"subgroup_size_choices = \[(.*?)\]", module))
+    architecture = first_group(r'\barch = "(.*?)"', module)
+    return Needs(architecture, tuple(features), tuple(map(int, sizes))) if architecture else None
+
+
+def uri_by_uuid(device: Device, listed: Sequence[str]) -> str | None:
+    return next((uri for uri in listed if device.uuid and device.uuid in uri.replace("-", "")), None)
+
+
+def uri_by_uuid_or_position(device: Device, position: int, listed: Sequence[str]) -> str | None:
+    return uri_by_uuid(device, listed) or (listed[position] if position < len(listed) else None)

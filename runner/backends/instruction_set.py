@@ -1,0 +1,45 @@
+"""What the audit has to know of an instruction set: where its code is dumped, and how to read it."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, order=True, kw_only=True)
+class MatrixInstruction:
+    text: str
+    operand: str  # An element type's name, or whatever the instruction set calls it.
+    accumulator: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Listing:
+    """One kind of file that the compiler dumps."""
+
+    suffix: str
+    function: str  # A regular expression whose groups are a function's name and its body.
+
+
+def grep_literal(text: str) -> str:
+    return re.sub(r"([][.^$*+?(){}|\\])", r"\\\1", text)
+
+
+@dataclass(frozen=True, kw_only=True)
+class InstructionSet:
+    """The patterns for instructions are regular expressions that `grep -E` reads too, for reproducers."""
+
+    dump_flag: str
+    code: Listing
+    hashed_code: Listing  # What `code_hash` is taken from.
+    labels: str  # Names that are numbered across a module, and so vary with the batch.
+
+    matrix: str
+    multiplies_f64: str
+    narrows_f64: str
+    narrows_f32: str
+
+    read_matrix: Callable[[str], MatrixInstruction]
+    # The pattern that finds a `MatrixInstruction.text` in the code.
+    matrix_pattern: Callable[[str], str] = grep_literal
+    # The instructions that a `compilation_info` attribute pins.
+    pinned_by: Callable[[str], Sequence[str]] = lambda _: ()

@@ -1,0 +1,126 @@
+"""AMD GPUs, through AMDGPU assembly and the HIP runtime."""
+
+import contextlib
+import ctypes
+import re
+
+from generators.suite.versions import in_range
+from runner.backends.backend import Backend, Device, Gpus, Needs, read_gpu_needs, uri_by_uuid_or_position
+from runner.backends.instruction_set import InstructionSet, Listing, MatrixInstruction
+
+_PRODUCTS_BY_ARCHITECTURE = {
+    "gfx908": ("mi100", "cdna1"),
+    "gfx90a": ("mi210", "mi250", "mi250x", "cdna2"),
+    "gfx942": ("mi300a", "mi300x", "mi308x", "mi325x"),
+    "gfx950": ("mi350x", "mi355x"),
+    "gfx1030": (),
+    "gfx1100": ("rx7900xt", "rx7900xtx", "w7800", "w7900"),
+    "gfx1101": ("rx7700xt", "rx7800xt", "v710", "w7700"),
+    "gfx1102": (),
+    "gfx1103": (),
+    "gfx1150": (),
+    "gfx1151": (),
+    "gfx1200": ("rx9060xt",),
+    "gfx1201": ("r9700", "rx9070", "rx9070xt"),
+    "gfx1250": (),
+}
+
+_LIBRARY = "libamdhip64.so"
+_NAME_BYTES = 256  # The first field of `hipDeviceProp_t`.
+
+
+def _compiler_flags(architecture: str, version: str) -> tuple[str, ...]:
+    name = "rocm" if in_range(version, ">=3.11") else "hip"
+    return "--iree-hal-target-device=hip", f"--iree-{name}-target={architecture}"
+
+
+def _read_matrix(text: str) -> MatrixInstruction:
+    match = re.search(r"_(?P<accumulator>b?[fi]\d+)_\d+x\d+x\d+(?:_\d+b)?_?(?P<operand>[a-z]+\d+)", text)
+    if not match:
+        return MatrixInstruction(text=text, operand="unknown", accumulator="unknown")
+    operand = match["operand"].replace("xf32", "tf32")
+    return MatrixInstruction(text=text, operand=operand, accumulator=match["accumulator"])
+
+
+def _pinned_by(compilation_info: str) -> list[str]:
+    """`MFMA_F32_32x32x8_F16` pins `v_mfma_f32_32x32x8_f16`."""
+    intrinsics = re.findall(r"\b(MFMA|WMMA)(?:R\d)?_(\w+?)_(\d+x\d+x\d+)_([A-Z]+\d+)", compilation_info)
+    other_spellings = {"F8": "", "I8": "i"}  # These are fp8 or bf8, and i8 or iu8, so only a stem is required.
+    return [
+        f"v_{family}_{accumulator}_{shape}_{other_spellings.get(operand, operand)}".lower()
+        for family, accumulator, shape, operand in dict.fromkeys(intrinsics)
+    ]
+
+
+_AMDGPU = InstructionSet(
+    dump_flag="--iree-hal-dump-executable-intermediates-to",
+    code=Listing(suffix=".rocmasm", function=r"\n(\w+_dispatch_\w+):(.*?)\n\s*\.(?:section|Lfunc_end)"),
+    # The assembly's LDS offsets and registers depend on the other kernels of the module.
+    hashed_code=Listing(suffix=".optimized.ll", function=r"\ndefine [^@\n]*@(\w+)\((.*?)\n\}"),
+    labels=r"[!#]\d+|@__\w*shared_memory[\w.]*",
+    matrix=r"v_(mfma|smfmac|wmma|swmmac)_[a-z0-9_]+",
+    multiplies_f64=r"v_(fma|fmac|mul)_f64",
+    narrows_f64=r"v_cvt_f32_f64",
+    narrows_f32=r"v_cvt_(pk_|pkrtz_)?b?f16_f32",
+    read_matrix=_read_matrix,
+    pinned_by=_pinned_by,
+)
+
+
+def _probe() -> list[Device]:
+    hip = _load_runtime()
+    count = ctypes.c_int()
+    if status := hip.hipGetDeviceCount(ctypes.byref(count)):
+        raise OSError(f"the HIP runtime answers with error {status}")
+    return [_device(hip, ordinal) for ordinal in range(count.value)]
+
+
+def _load_runtime() -> ctypes.CDLL:
+    for folder in ("", "/opt/rocm/lib/"):
+        for version in ("", ".7", ".6"):
+            with contextlib.suppress(OSError):
+                return ctypes.CDLL(f"{folder}{_LIBRARY}{version}")
+    return ctypes.CDLL(_LIBRARY)  # For the loader's own words on why it fails.
+
+
+def _device(hip: ctypes.CDLL, ordinal: int) -> Device:
+    """The struct changes between ROCm releases, but starts with the name and holds `gfx...` as text."""
+    properties, memory = ctypes.create_string_buffer(1 << 14), ctypes.c_size_t()
+    get_properties = getattr(hip, "hipGetDevicePropertiesR0600", None) or hip.hipGetDeviceProperties
+    get_properties(properties, ordinal)
+    hip.hipDeviceTotalMem(ctypes.byref(memory), ordinal)
+    architecture = re.search(rb"gfx[0-9a-f]+", properties.raw[_NAME_BYTES:])
+    return Device(
+        name=properties.value.decode(errors="replace"),
+        architecture=architecture[0].decode() if architecture else "unknown",
+        largest_buffer=memory.value // 4,
+    )
+
+
+def _misfit(device: Device, needs: Needs) -> str:
+    if device.architecture != needs.architecture:
+        return f"{device.name} is {device.architecture}, not {needs.architecture}"
+    return ""
+
+
+ROCM = Backend(
+    name="rocm",
+    aliases=("hip",),
+    is_default=True,
+    default_architecture="gfx942",
+    architectures=tuple(_PRODUCTS_BY_ARCHITECTURE),
+    products={
+        product: architecture for architecture, products in _PRODUCTS_BY_ARCHITECTURE.items() for product in products
+    },
+    compiler_flags=_compiler_flags,
+    read_needs=read_gpu_needs,
+    instruction_set=_AMDGPU,
+    drivers=("hip",),
+    gpus=Gpus(
+        probe=_probe,
+        uri_of=uri_by_uuid_or_position,
+        architectures_for=lambda device: [device.architecture],
+        remedy="install ROCm's HIP runtime on a host with an AMD GPU, or take a bundle to one",
+    ),
+    misfit=_misfit,
+)

@@ -1,0 +1,215 @@
+"""Compiles kernels together, and apart when they fail together.
+
+The cache holds the compiler's output for a list of kernels. For each kernel of a shared module it
+also holds that list, so that a later run finds the module whatever its own batches are.
+"""
+
+import bisect
+import itertools
+import json
+import shlex
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from generators.config import kernel_name
+from generators.files import write_atomically
+from generators.suite.case import Case
+from runner.backends.backend import Needs
+from runner.compiler import diagnostics
+from runner.compiler.audit.dumps import read_evidence
+from runner.compiler.build import Build, Compiled, Module
+from runner.compiler.cache import digest
+from runner.compiler.toolchain import Output, Toolchain
+from runner.results.failure import Confirmation, Failure, Stage
+from runner.system import scratch
+
+_MOST_SPLITS = 3  # A batch that still fails after so many is likely to hold more culprits than not.
+
+
+class _Kernel(NamedTuple):
+    name: str
+    mlir: str
+    is_edited: bool  # Then it may hold more functions, or name files: it is compiled alone, and never cached.
+
+
+class _Attempt(NamedTuple):
+    """One invocation of the compiler whose answer stands."""
+
+    kernels: list[_Kernel]
+    output: Output
+    builds: dict[_Kernel, Build]
+    may_be_cached: bool
+
+
+@dataclass(frozen=True)
+class Builder:
+    """The source of builds that has a compiler."""
+
+    toolchain: Toolchain
+    needs: Needs | None
+    dump_dir: Path | None = None
+
+    @property
+    def iree_version(self) -> str:
+        return self.toolchain.compiler.version
+
+    def build(self, cases: Sequence[Case], apart: Collection[Case]) -> dict[Case, Build]:
+        if self.dump_dir:
+            for case in cases:
+                self._dump(case, self.dump_dir / str(self.toolchain.spec.target).replace(":", "-") / case.id)
+        kernels = {case: _kernel(case) for case in cases}
+        alone = {kernels[case] for case in cases if case.edited or case in apart}
+        builds = self._recall_shared(kernel for kernel in kernels.values() if kernel not in alone)
+        together: dict[str, _Kernel] = {}
+        for kernel in dict.fromkeys(kernels.values()):
+            if kernel in builds:
+                continue
+            if recalled := self._recall([kernel]):
+                builds |= recalled
+            elif kernel in alone or kernel.name in together:  # A module has one function of a name.
+                builds |= self._compile([kernel])
+            else:
+                together[kernel.name] = kernel
+        if together:
+            builds |= self._compile(list(together.values()))
+        return {case: builds[kernel] for case, kernel in kernels.items()}
+
+    def build_exactly(self, cases: Sequence[Case]) -> dict[Case, Build]:
+        kernels = {case: _kernel(case) for case in cases}
+        distinct = list(dict.fromkeys(kernels.values()))
+        builds = self._recall(distinct) or self._compile(distinct)
+        return {case: builds[kernel] for case, kernel in kernels.items()}
+
+    def _compile(self, kernels: list[_Kernel]) -> dict[_Kernel, Build]:
+        builds: dict[_Kernel, Build] = {}
+        for attempt in self._attempts(kernels, splits=0):
+            builds |= attempt.builds
+            if attempt.may_be_cached:
+                self._remember(attempt)
+        return builds
+
+    def _attempts(self, kernels: list[_Kernel], splits: int) -> list[_Attempt]:
+        """A batch that fails is taken apart, until each kernel has a module or has failed alone."""
+        output = self.toolchain.compile("".join(kernel.mlir for kernel in kernels))
+        if output.product is not None or len(kernels) == 1:
+            builds = self._read(output, [kernel.name for kernel in kernels])
+            by_kernel = {kernel: builds[kernel.name] for kernel in kernels}
+            return [_Attempt(kernels, output, by_kernel, _may_be_cached(kernels, output, builds.values()))]
+        suspects = _suspects(kernels, output)
+        if output.finished.status is None or splits >= _MOST_SPLITS:  # Each further try could cost a timeout.
+            parts = [[kernel] for kernel in kernels]
+        else:
+            parts = _split(kernels, suspects, trust_suspects=splits == 0)
+        attempts = [attempt for part in parts for attempt in self._attempts(part, splits + 1)]
+        if any(isinstance(build, Failure) for attempt in attempts for build in attempt.builds.values()):
+            return attempts
+        return self._blame_batch(attempts, output, blamed=(suspects or kernels)[0])
+
+    def _blame_batch(self, attempts: list[_Attempt], failed: Output, blamed: _Kernel) -> list[_Attempt]:
+        """Every kernel compiled apart. One carries the batch's failure, and the others warn of it.
+
+        Nothing is cached then, or the next run would never try the batch. A timeout fails no kernel,
+        since a batch rightly takes longer than any of them.
+        """
+        symptom = diagnostics.symptom_of(failed.finished, self.toolchain.timeout)
+        is_failure = not diagnostics.was_cut_short(failed.finished)
+        warning = f"it was compiled apart, since its batch failed: {symptom.message}"
+        others = tuple(kernel.name for attempt in attempts for kernel in attempt.kernels if kernel != blamed)
+
+        def marked(kernel: _Kernel, build: Build) -> Build:
+            if is_failure and kernel == blamed:
+                return Failure(Stage.COMPILE, symptom, confirmation=Confirmation.ONLY_IN_BATCH, companions=others)
+            return replace(build, warnings=(warning,)) if isinstance(build, Compiled) else build
+
+        return [
+            attempt._replace(
+                builds={kernel: marked(kernel, build) for kernel, build in attempt.builds.items()},
+                may_be_cached=attempt.may_be_cached and not is_failure,
+            )
+            for attempt in attempts
+        ]
+
+    def _read(self, output: Output, names: Sequence[str]) -> dict[str, Build]:
+        if output.product is None:
+            failure = Failure(Stage.COMPILE, diagnostics.symptom_of(output.finished, self.toolchain.timeout))
+            return dict.fromkeys(names, failure)
+        module = Module(content=output.product, sha256=digest(output.product), kernel_count=len(names))
+        instruction_set = self.toolchain.spec.target.backend.instruction_set
+        evidence = read_evidence(instruction_set, output.dumps, names) if instruction_set else {}
+        return {name: Compiled(module, evidence.get(name)) for name in names}
+
+    def _output_key(self, kernels: Sequence[_Kernel]) -> str:
+        return self.toolchain.key("output", kernels)
+
+    def _shared_key(self, kernel: _Kernel) -> str:
+        return self.toolchain.key("shared", kernel)
+
+    def _remember(self, attempt: _Attempt) -> None:
+        key = self._output_key(attempt.kernels)
+        self.toolchain.remember(key, attempt.output)
+        if len(attempt.kernels) > 1 and not self.toolchain.why_uncached:
+            reference = json.dumps({"output": key, "names": [kernel.name for kernel in attempt.kernels]})
+            for kernel in attempt.kernels:
+                self.toolchain.cache.put(self._shared_key(kernel), reference.encode())
+
+    def _recall(self, kernels: Sequence[_Kernel]) -> dict[_Kernel, Build]:
+        """Empty unless just these kernels were compiled together before."""
+        if (output := self.toolchain.recall(self._output_key(kernels))) is None:
+            return {}
+        builds = self._read(output, [kernel.name for kernel in kernels])
+        return {kernel: builds[kernel.name] for kernel in kernels}
+
+    def _recall_shared(self, kernels: Iterable[_Kernel]) -> dict[_Kernel, Build]:
+        """Those that were compiled in some batch before."""
+        by_reference: dict[bytes, list[_Kernel]] = {}
+        for kernel in kernels:
+            if reference := self.toolchain.cache.get(self._shared_key(kernel)):
+                by_reference.setdefault(reference, []).append(kernel)
+        found: dict[_Kernel, Build] = {}
+        for reference, members in by_reference.items():
+            batch = json.loads(reference)
+            if output := self.toolchain.recall(batch["output"]):
+                builds = self._read(output, batch["names"])
+                found |= {kernel: builds[kernel.name] for kernel in members}
+        return found
+
+    def _dump(self, case: Case, folder: Path) -> None:
+        """Compile one case again, for a person to read all that the compiler makes of it."""
+        source = folder / "kernel.mlir"
+        write_atomically(source, case.mlir)
+        flags = ["-o", str(folder / "kernel.vmfb"), f"--iree-hal-dump-executable-files-to={folder}"]
+        with scratch.folder() as temporary:
+            finished = self.toolchain.run(source, flags, temporary)
+        command = shlex.join(["iree-compile", source.name, *self.toolchain.flags, "-o", "kernel.vmfb"])
+        write_atomically(folder / "compile.log", f"$ {command}\n{finished.output}")
+
+
+def _kernel(case: Case) -> _Kernel:
+    return _Kernel(kernel_name(case.config), case.mlir, case.edited)
+
+
+def _may_be_cached(kernels: Sequence[_Kernel], output: Output, builds: Iterable[Build]) -> bool:
+    """A crash, a timeout or a dump that is missing may not happen again, so the next run tries anew."""
+    if any(kernel.is_edited for kernel in kernels):
+        return False
+    if output.product is None:
+        return diagnostics.is_lasting_error(output.finished)
+    return not any(isinstance(build, Compiled) and build.evidence and build.evidence.unreadable for build in builds)
+
+
+def _suspects(kernels: list[_Kernel], output: Output) -> list[_Kernel]:
+    """The kernels on whose lines the compiler reports errors."""
+    last_lines = list(itertools.accumulate(kernel.mlir.count("\n") for kernel in kernels))
+    lines = [line for line in diagnostics.error_lines(output.finished) if 0 < line <= last_lines[-1]]
+    positions = {bisect.bisect_left(last_lines, line) for line in lines}
+    return [kernels[position] for position in sorted(positions)]
+
+
+def _split(kernels: list[_Kernel], suspects: list[_Kernel], trust_suspects: bool) -> list[list[_Kernel]]:
+    """Each suspect alone. The rest stay together if the suspects are likely to be all, and are halved if not."""
+    others = [kernel for kernel in kernels if kernel not in suspects]
+    middle = len(others) // 2
+    rest = [others] if suspects and trust_suspects else [others[:middle], others[middle:]]
+    return [*([kernel] for kernel in suspects), *(part for part in rest if part)]

@@ -1,0 +1,85 @@
+"""All that happened to a case on a target, before any opinion about it."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import cached_property
+
+from generators.config import GemmConfig
+from runner.results.failure import Diagnosis, Failure, Stage
+from runner.results.timing import Timing
+
+
+class SkipReason(StrEnum):
+    TARGET_LACKS_TYPE = "target-lacks-type"
+    OVER_MEMORY_BUDGET = "over-memory-budget"
+    COMPILE_ONLY = "compile-only"  # The user asked for that.
+    NO_DEVICE = "no-device"
+    TARGET_UNDESCRIBED = "target-undescribed"  # There is a device, but no telling whether the module fits it.
+    NOT_FOR_THIS_DEVICE = "not-for-this-device"  # Too large for it, or its suite says so.
+
+
+@dataclass(frozen=True)
+class Skip:
+    """Why a case stopped short of being executed, though nothing failed."""
+
+    reason: SkipReason
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    # What was tried.
+    id: str  # A config's ID, then `.PIPELINE` if the case has a named pipeline.
+    target: str
+    flags: tuple[str, ...] = ()  # The pipeline's compiler flags, then the user's.
+    iree: str = ""  # The compiler's version.
+    features: tuple[str, ...] | None = ()  # The target's, which for `cpu` vary with the host. None if not recorded.
+    device: str = ""  # Empty unless the module was handed to one.
+    suite: str = ""
+    rerun: str = ""  # A shell command.
+
+    # On which terms.
+    allowances: tuple[str, ...] = ()
+    loosened: bool = False  # The user allowed more than the target may, which can hide a known failure.
+    device_required: bool = False
+
+    # How far it got.
+    reached: tuple[Stage, ...] = ()
+    skip: Skip | None = None
+    failures: tuple[Failure, ...] = ()
+    warnings: tuple[str, ...] = ()
+    seconds: float = 0.0
+
+    # What the build showed.
+    module_hash: str = ""
+    code_hash: str = ""  # Of the case's own GPU code, whatever it was batched with.
+    matrix_instructions: tuple[str, ...] | None = None  # None if no code was audited.
+
+    # What executing it showed.
+    patterns: tuple[str, ...] = ()  # Those that ran to their end.
+    diagnosis: Diagnosis | None = None
+    wrong_map: tuple[str, ...] = ()  # At most 32 rows of 32 digits: 0 is all right, 9 all wrong.
+    error_ratio: float | None = None  # The worst error on realistic data, in units of u·|A||B|.
+    repeats: int = 0
+    wrong_repeats: int = 0
+    timing: Timing | None = None
+
+    @property
+    def config_id(self) -> str:
+        return self.id.partition(".")[0]
+
+    @cached_property
+    def config(self) -> GemmConfig:
+        return GemmConfig.parse(self.config_id)
+
+    @property
+    def cause(self) -> str:
+        return self.diagnosis.text if self.diagnosis else ""
+
+    @property
+    def was_executed(self) -> bool:
+        """Whether the kernel was called. Having a device is not enough: it may not have compiled."""
+        return Stage.RUN in self.reached
+
+    def after(self, stage: Stage, *failures: Failure) -> "Outcome":
+        return replace(self, reached=(*self.reached, stage), failures=self.failures + failures)

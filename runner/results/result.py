@@ -1,0 +1,60 @@
+"""An outcome with the judge's verdict on it. Every report reads these."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from runner.results.failure import Failure, Stage
+from runner.results.outcome import Outcome
+
+
+class Status(StrEnum):
+    VERIFIED = "verified"
+    COMPILED = "compiled"
+    FAILED = "failed"
+    KNOWN_FAILURE = "known-failure"
+    UNEXPECTED_PASS = "unexpected-pass"
+    UNSUPPORTED = "unsupported"
+
+
+@dataclass(frozen=True)
+class Excuse:
+    """A known failure that accounts for something that went wrong."""
+
+    name: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.reason}" if self.name else self.reason
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result(Outcome):
+    status: Status
+    fails_run: bool = False
+    stage: Stage | None = None  # Of the failure, or of the entry that passed unexpectedly.
+    message: str = ""
+    first_unexcused: int = 0  # Which of `failures` the message speaks of. The first, if all are known.
+    excuses: tuple[Excuse, ...] = ()
+    stale_entries: tuple[str, ...] = ()  # Names of the known failures that passed unexpectedly.
+    known_reason: str = ""  # Of the excuses, or of the first stale entry.
+
+    @property
+    def failure(self) -> Failure | None:
+        return self.failures[self.first_unexcused] if 0 <= self.first_unexcused < len(self.failures) else None
+
+    @property
+    def kind(self) -> str:
+        """What to group a failure under: its diagnosed cause, or else the kind of its symptom."""
+        if self.failure is None or (self.failure.stage is Stage.CHECK and self.cause):
+            return self.cause
+        return self.failure.kind
+
+    @property
+    def lacks_required_device(self) -> bool:
+        """Whether it fails the run only because it was not executed."""
+        return self.fails_run and self.status in (Status.COMPILED, Status.KNOWN_FAILURE)
+
+    @property
+    def counted_as(self) -> Status:
+        """For tables, in which a result that fails the run must not stand among those that do not."""
+        return Status.FAILED if self.lacks_required_device else self.status
