@@ -4,7 +4,8 @@ import argparse
 import json
 import shlex
 import sys
-from collections.abc import Sequence
+import tomllib
+from collections.abc import Collection, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -13,34 +14,54 @@ from generators.config import GemmConfig, type_fields
 from generators.default_shapes import default_fields
 from generators.element_types import ELEMENT_TYPES, element_type
 from generators.errors import InputError, exit_status
+from generators.files import file_identity, read_text
 from generators.options import OPTIONS, shape, size
 from generators.suite import product
-from generators.suite.folder import write_folder
+from generators.suite.folder import DEFAULT_FOLDER, folder_files, write_folder
 from generators.suite.selector import variant
 from generators.suite.suite_file import SUFFIX, write_suite
 
-DEFAULT_FOLDER = Path("suites/generated")
+__all__ = ["DEFAULT_FOLDER", "add_arguments", "execute", "main"]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "An option that takes a value may be repeated, and the lists are multiplied."
+    _add_type_options(parser)
+    _add_shape_options(parser)
+    _add_operation_options(parser)
+    _add_output_options(parser)
+
+
+def _add_type_options(parser: argparse.ArgumentParser) -> None:
     types = parser.add_argument_group("types")
     types.add_argument(
-        "--dtype", action="append", metavar="T",
+        "--dtype",
+        action="append",
+        metavar="T",
         help=f"operand type (default f16): {', '.join(ELEMENT_TYPES)}; or a mix, as in f16xi8/f32/f16",
-    )  # fmt: skip
+    )
     types.add_argument("--acc-type", metavar="T", help="accumulator type (default f32, f64 or i32)")
     result = types.add_mutually_exclusive_group()
     result.add_argument("--result-type", metavar="T", help="result type (default: the operand's)")
     result.add_argument("--raw-accumulators", action="store_true", help="return the accumulator as it is")
+
+
+def _add_shape_options(parser: argparse.ArgumentParser) -> None:
     shapes = parser.add_argument_group("shapes")
     shapes.add_argument("--shape", action="append", metavar="MxNxK", help="default: edge and model shapes")
     shapes.add_argument("--variant", action="append", metavar="NN|NT|TN|TT", help="which operands are transposed")
     shapes.add_argument(
-        "--from", action="append", dest="files", type=Path, metavar="FILE",
+        "--from",
+        action="append",
+        dest="files",
+        type=Path,
+        metavar="FILE",
         help="take GEMMs from a BLAS log, a table of shapes or a Hugging Face config.json",
-    )  # fmt: skip
+    )
     shapes.add_argument("--tokens", action="append", metavar="N", help="rows of a config.json's projections")
+
+
+def _add_operation_options(parser: argparse.ArgumentParser) -> None:
     operations = parser.add_argument_group("operations")
     for option in OPTIONS:
         flag = "--" + option.field.replace("_", "-")
@@ -48,23 +69,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             operations.add_argument(flag, action="append", metavar=option.metavar, help=option.help)
         else:
             operations.add_argument(flag, action="append_const", const=True, help=option.help)
+
+
+def _add_output_options(parser: argparse.ArgumentParser) -> None:
     output = parser.add_argument_group("output").add_mutually_exclusive_group()
     output.add_argument(
-        "--out", type=Path, default=DEFAULT_FOLDER, metavar="DIR",
+        "--out",
+        type=Path,
+        default=DEFAULT_FOLDER,
+        metavar="DIR",
         help=f"a folder for the MLIR (default {DEFAULT_FOLDER}), or a suite file, NAME{SUFFIX}",
-    )  # fmt: skip
+    )
     output.add_argument("--list", action="store_true", help="print one ID per line")
     output.add_argument("--json", action="store_true", help="print one JSON object per line")
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    if arguments.files and not (arguments.list or arguments.json):
+        _refuse_to_replace(arguments.files, out=arguments.out)
     configs = list(dict.fromkeys(_from_flags(arguments) + _from_files(arguments)))
     product.check_count(len(configs))
     if arguments.list:
         print("\n".join(config.id for config in configs))
     elif arguments.json:
-        names = ["id", *(field.name for field in fields(GemmConfig))]
-        print("\n".join(json.dumps({name: getattr(config, name) for name in names}) for config in configs))
+        print("\n".join(_as_json(config) for config in configs))
     else:
         _write(arguments.out, configs)
     return 0
@@ -76,6 +104,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     return exit_status(lambda: execute(parser.parse_args(argv)))
 
 
+def _as_json(config: GemmConfig) -> str:
+    values = {field.name: getattr(config, field.name) for field in fields(config)}
+    return json.dumps({"id": config.id} | values)
+
+
 def _type_axis(arguments: argparse.Namespace) -> list[dict[str, Any]]:
     chosen = {"accumulator_element_type": arguments.acc_type, "result_element_type": arguments.result_type}
     overrides = {field: element_type(name).name for field, name in chosen.items() if name is not None}
@@ -83,8 +116,15 @@ def _type_axis(arguments: argparse.Namespace) -> list[dict[str, Any]]:
 
 
 def _option_axes(arguments: argparse.Namespace) -> list[product.Axis]:
-    given = [option for option in OPTIONS if getattr(arguments, option.field)]
-    return [[{o.field: o.normalize(value)} for value in getattr(arguments, o.field)] for o in given]
+    axes: list[product.Axis] = []
+    for option in OPTIONS:
+        if values := getattr(arguments, option.field):
+            axes.append([{option.field: option.normalize(value)} for value in values])
+    return axes
+
+
+def _variant_axis(arguments: argparse.Namespace) -> product.Axis:
+    return [product.variant_fields(variant(text)) for text in arguments.variant or []]
 
 
 def _config(values: dict[str, Any], raw_accumulators: bool) -> GemmConfig:
@@ -102,18 +142,18 @@ def _from_flags(arguments: argparse.Namespace) -> list[GemmConfig]:
         shapes = [product.shape_fields(shape(text)) for text in arguments.shape]
     else:
         shapes = default_fields(with_variants=not arguments.variant, with_options=not options)
-    variants = [product.variant_fields(variant(text)) for text in arguments.variant or []]
-    axes = [_type_axis(arguments), shapes, variants or [{}], *options]
+    variants = _variant_axis(arguments) or [{}]
+    axes = [_type_axis(arguments), shapes, variants, *options]
     product.check_count(product.count(axes))
     configs, refusals = [], []
     for values in product.combinations(axes):
         try:
-            configs.append(_config(values, arguments.raw_accumulators))
+            configs.append(_config(values, raw_accumulators=arguments.raw_accumulators))
         except InputError as error:
             refusals.append(error)
     # Not every default shape suits a symmetric or vector operand. What the user spelled out must.
-    optional = not arguments.shape and (arguments.symmetric or arguments.vector)
-    if refusals and not (optional and configs):
+    may_drop_some = not arguments.shape and (arguments.symmetric or arguments.vector)
+    if refusals and not (may_drop_some and configs):
         raise refusals[0]
     return configs
 
@@ -130,7 +170,7 @@ def _from_files(arguments: argparse.Namespace) -> list[GemmConfig]:
         accumulator=None if arguments.acc_type is None else element_type(arguments.acc_type).name,
         result=None if arguments.result_type is None else element_type(arguments.result_type).name,
         raw_accumulators=arguments.raw_accumulators,
-        variants=[product.variant_fields(variant(text)) for text in arguments.variant or []],
+        variants=_variant_axis(arguments),
         tokens=[_token_count(text) for text in arguments.tokens or []],
         operations=_option_axes(arguments),
     )
@@ -138,17 +178,14 @@ def _from_files(arguments: argparse.Namespace) -> list[GemmConfig]:
     for path in arguments.files:
         imported = read_file(path, flags)
         for note in imported.notes:
-            print(f"note: {note}", file=sys.stderr)
+            _note(note)
         configs.update(dict.fromkeys(imported.configs))
         product.check_count(len(configs))
     unused = flags.unused()
     if "--tokens" in unused:
         raise InputError("--tokens needs --from with a model's config.json")
     if unused and not arguments.shape:
-        print(
-            f"note: {', '.join(unused)} changed nothing: a file's own types and transposes stand",
-            file=sys.stderr,
-        )
+        _note(f"{', '.join(unused)} changed nothing: a file's own types and transposes stand")
     return list(configs)
 
 
@@ -159,12 +196,46 @@ def _token_count(text: str) -> int:
         raise InputError(f"--tokens: {error}") from None
 
 
+def _refuse_to_replace(inputs: Sequence[Path], out: Path) -> None:
+    replaced = {file_identity(path) for path in (out, *folder_files(out))}
+    for path in inputs:
+        if file_identity(path) in replaced:
+            raise InputError(f"--out {out} would replace {path}, which --from reads; choose another --out")
+
+
 def _write(out: Path, configs: list[GemmConfig]) -> None:
-    place = shlex.quote(str(out))
     if out.name.endswith(SUFFIX):
-        write_suite(out, configs)
-        print(f"Wrote {len(configs)} cases to {out}")
+        _write_suite_file(out, configs)
     else:
-        print(f"Wrote {len(configs)} cases, as {write_folder(out, configs)} kernels, to {out}")
+        _write_folder(out, configs)
+    place = shlex.quote(str(out))
     tested = "suites/" if out == DEFAULT_FOLDER else place
     print(f"Next, run one of:\n  gemmcheck run {place}\n  pytest {tested}")
+
+
+def _write_suite_file(path: Path, configs: list[GemmConfig]) -> None:
+    earlier_text = read_text(path) if path.is_file() else None
+    write_suite(path, configs)
+    if earlier_text is not None:
+        # write_suite replaces only its own unchanged work, which is one list of IDs.
+        _note_replaced_set(path, earlier_ids=tomllib.loads(earlier_text)["cases"][0]["ids"], configs=configs)
+    print(f"Wrote {len(configs)} cases to {path}")
+
+
+def _write_folder(folder: Path, configs: list[GemmConfig]) -> None:
+    written = write_folder(folder, configs)
+    for copy in written.copies:
+        _note(f"{copy.stem} had been edited; your version is kept as {copy}")
+    _note_replaced_set(folder, earlier_ids=written.earlier_ids, configs=configs)
+    print(f"Wrote {len(configs)} cases, as {written.kernels} kernels, to {folder}")
+
+
+def _note_replaced_set(out: Path, earlier_ids: Collection[str], configs: list[GemmConfig]) -> None:
+    gone = set(earlier_ids) - {config.id for config in configs}
+    if gone:
+        verb = "is" if len(gone) == 1 else "are"
+        _note(f"replaced the earlier set in {out}: {len(gone)} of its {len(earlier_ids)} cases {verb} gone")
+
+
+def _note(text: str) -> None:
+    print(f"note: {text}", file=sys.stderr)

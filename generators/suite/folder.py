@@ -4,8 +4,8 @@ import hashlib
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from generators.config import GemmConfig, kernel_name
 from generators.errors import InputError
@@ -15,10 +15,34 @@ from generators.suite.case import Case
 
 FORMAT = 1
 MANIFEST = "manifest.gemm.json"
+DEFAULT_FOLDER = Path("suites/generated")
+
+_KERNEL_FILE = re.compile(r"gemm_\w+\.mlir", re.ASCII)
 
 
-def write_folder(folder: Path, configs: Sequence[GemmConfig]) -> int:
-    """Replace what an earlier call wrote there, and nothing else. Returns the number of kernels."""
+@dataclass(frozen=True)
+class WrittenFolder:
+    kernels: int
+    earlier_ids: frozenset[str]  # The cases that the folder held before.
+    copies: list[Path]  # Of the files that had been edited.
+
+
+@dataclass(frozen=True)
+class _Manifest:
+    cases: dict[str, str]  # A case's ID, and its file.
+    files: dict[str, str]  # A file, and the digest of the text that it was given.
+
+
+def write_folder(folder: Path, configs: Sequence[GemmConfig]) -> WrittenFolder:
+    """Replace what an earlier call wrote there, and nothing else. An edited kernel is kept as a copy."""
+    earlier_ids: frozenset[str] = frozenset()
+    ours: dict[str, str] = {}
+    if (folder / MANIFEST).exists():
+        earlier = _read_manifest(folder)
+        earlier_ids = frozenset(earlier.cases)
+        # Nothing records the manifest's own digest, so it counts as unedited.
+        ours = earlier.files | {MANIFEST: _digest(read_text(folder / MANIFEST))}
+
     kernels = {_file_name(config): config for config in configs}
     texts = {name: emit_mlir(config) for name, config in kernels.items()}
     manifest = {
@@ -26,43 +50,46 @@ def write_folder(folder: Path, configs: Sequence[GemmConfig]) -> int:
         "cases": {config.id: _file_name(config) for config in configs},
         "files": {name: _digest(text) for name, text in texts.items()},
     }
-    files = texts | {MANIFEST: json.dumps(manifest, indent=1) + "\n"}
-    ours = {MANIFEST, *_manifest(folder)["files"]} if (folder / MANIFEST).exists() else set()
-    replace_own_files(folder, {name: text.encode() for name, text in files.items()}, ours)
-    return len(texts)
+    # The manifest comes last, so that it never lists a file that is yet to be written.
+    texts[MANIFEST] = json.dumps(manifest, indent=1) + "\n"
+    copies = replace_own_files(folder, {name: text.encode() for name, text in texts.items()}, ours)
+    return WrittenFolder(kernels=len(kernels), earlier_ids=earlier_ids, copies=copies)
 
 
 def read_folder(folder: Path) -> list[Case]:
     """The cases, each with the text that its file has now."""
-    manifest = _manifest(folder)
-    texts = {name: read_text(folder / name) for name in manifest["files"]}
+    manifest = _read_manifest(folder)
+    texts = {name: read_text(folder / name) for name in manifest.files}
     try:
-        configs = {GemmConfig.parse(id): name for id, name in manifest["cases"].items()}
+        file_names = {GemmConfig.parse(case_id): name for case_id, name in manifest.cases.items()}
     except InputError as error:
         raise InputError(f"{folder / MANIFEST}: {error}") from None
+    edited = {name for name, text in texts.items() if _digest(text) != manifest.files[name]}
     return [
-        Case(
-            config,
-            origin=str(folder),
-            source=texts[name],
-            edited=_digest(texts[name]) != manifest["files"][name],
-        )
-        for config, name in configs.items()
+        Case(config, origin=str(folder), source=texts[name], edited=name in edited)
+        for config, name in file_names.items()
     ]
 
 
-def _manifest(folder: Path) -> dict[str, Any]:
+def folder_files(folder: Path) -> list[Path]:
+    """The manifest and the kernels that it lists. A folder without a manifest has none."""
+    if not (folder / MANIFEST).exists():
+        return []
+    return [folder / name for name in (MANIFEST, *_read_manifest(folder).files)]
+
+
+def _read_manifest(folder: Path) -> _Manifest:
     path = folder / MANIFEST
-    manifest = parse_versioned(read_text(path), path, "a manifest of generated cases", FORMAT)
-    cases, files = manifest.get("cases"), manifest.get("files")
+    document = parse_versioned(read_text(path), place=path, what="a manifest of generated cases", newest=FORMAT)
+    cases, files = document.get("cases"), document.get("files")
     if not (
         isinstance(cases, dict)
         and isinstance(files, dict)
-        and all(re.fullmatch(r"gemm_\w+\.mlir", name) for name in files)
+        and all(_KERNEL_FILE.fullmatch(name) for name in files)
         and all(isinstance(name, str) and name in files for name in cases.values())
     ):
-        raise InputError(f"{path}: the manifest is damaged; delete the folder and generate it again")
-    return manifest
+        raise InputError(f"{path}: the manifest is damaged; move the folder away and generate it again")
+    return _Manifest(cases=cases, files=files)
 
 
 def _file_name(config: GemmConfig) -> str:
