@@ -1,20 +1,24 @@
-"""Edits a known-failures file as text, so that what is not edited keeps every byte."""
+"""Edits a known-failures file, so that what is not edited keeps every byte."""
 
 import re
-import tomllib
-from collections.abc import Iterator, Sequence
+import uuid
+from collections.abc import Sequence
 from pathlib import Path
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+from tomlkit.items import AoT, Array, Table, Whitespace
 
 from generators.errors import InputError
 from generators.files import write_atomically
 from runner.results.known_failures import FORMAT
 from runner.results.stale import Stale
 
-# Strings and comments are tokens only so that the punctuation inside them is not.
-_TOKEN = re.compile(
-    r'''"""(?:\\.|[^\\])*?"{3,5}|'{3}.*?'{3,5}|"(?:\\.|[^"\\])*"|'[^']*'|#[^\r\n]*|[][{},=\n]''', re.DOTALL
-)
 _BYTE_ORDER_MARK = "\ufeff"
+
+# Deleting from a tomlkit array also deletes the comment on that line. So a stale ID is replaced
+# by this value, which is in no file, and is cut from the text afterwards.
+_GAP = uuid.uuid4().hex
 
 
 def edit_known_failures(path: Path, stale: Sequence[Stale], additions: Sequence[str]) -> None:
@@ -22,72 +26,112 @@ def edit_known_failures(path: Path, stale: Sequence[Stale], additions: Sequence[
     original = path.read_bytes().decode() if path.exists() else f"format = {FORMAT}\n"
     text = original.removeprefix(_BYTE_ORDER_MARK)
     newline = "\r\n" if "\r\n" in text else "\n"
-    head, *entries = _sections(text)
-    if "failure" in tomllib.loads("".join(head)):
-        raise InputError(f"{path}: to be edited, each entry must stand under a [[failure]] line")
-    by_name = {each.name: each for each in stale}
-    text = "".join(head)
-    for statements in entries:
-        change = by_name.get(tomllib.loads("".join(statements))["failure"][0]["name"])
-        if change and change.remove_entry:
-            text = _followed_by(text, _trailing_comments(statements), newline)
-        else:
-            text += "".join(_without_ids(each, change.remove_ids) if change else each for each in statements)
+
+    text = _without_stale(_parse(path, text), stale, newline)
     for addition in additions:
         while text and not text.endswith(newline * 2):
             text += newline
         text += addition.replace("\n", newline)
+
     mark = _BYTE_ORDER_MARK if original.startswith(_BYTE_ORDER_MARK) else ""
     mode = path.stat().st_mode & 0o777 if path.exists() else 0o666
-    write_atomically(path.resolve(), mark + text, mode)
+    write_atomically(path, mark + text, mode=mode)
 
 
-def _statements(text: str) -> Iterator[str]:
-    """Lines, but for a value that spans several. Each is a TOML document of its own."""
-    start = depth = 0
-    for token in _TOKEN.finditer(text):
-        depth += (token[0] in ("[", "{")) - (token[0] in ("]", "}"))
-        if token[0] == "\n" and not depth:
-            yield text[start : token.end()]
-            start = token.end()
-    yield text[start:]
+def _parse(path: Path, text: str) -> tomlkit.TOMLDocument:
+    try:
+        document = tomlkit.parse(text)
+    except TOMLKitError as error:
+        raise InputError(f"{path}: cannot be edited: {error}") from None
+    if "failure" in document and not isinstance(document["failure"], AoT):
+        raise InputError(f"{path}: to be edited, each entry must stand under a [[failure]] line")
+    if document.as_string() != text:
+        raise InputError(f"{path}: cannot be edited without changing its layout; edit it by hand")
+    return document
 
 
-def _sections(text: str) -> list[list[str]]:
-    sections: list[list[str]] = [[]]
-    for statement in _statements(text):
-        if tomllib.loads(statement) == {"failure": [{}]}:
-            sections.append([])
-        sections[-1].append(statement)
-    return sections
+def _without_stale(document: tomlkit.TOMLDocument, stale: Sequence[Stale], newline: str) -> str:
+    changes = {change.name: change for change in stale}
+    entries = document.get("failure", [])
+    removed = []
+    # The lines that followed removed entries. They go in front of the next entry that stays.
+    left_over = ""
+    preceding = _text_before_entries(document)
+    for index, entry in enumerate(entries):
+        change = changes.get(entry["name"])
+        if change and change.remove_entry:
+            following = _lines_after_last_value(entry)
+            if (preceding + left_over).endswith(newline * 2):
+                # Of the blank lines on the two sides of the entry, one goes with it.
+                following = following.removeprefix(newline)
+            left_over += following
+            removed.append(index)
+            continue
+        if change:
+            _remove_ids(entry, change.remove_ids, newline)
+        entry.trivia.indent = left_over + entry.trivia.indent
+        left_over, preceding = "", entry.as_string()
+
+    last_is_removed = len(entries) - 1 in removed
+    for index in reversed(removed):
+        del entries[index]
+    if removed and not entries:
+        del document["failure"]  # Or it would be written as `failure = []`.
+    text = _close_gaps(document.as_string()) + left_over
+    if last_is_removed and text.endswith(newline * 2):
+        return text.removesuffix(newline)
+    return text
 
 
-def _trailing_comments(statements: list[str]) -> str:
-    """What follows an entry's last value belongs to the next entry, or to none."""
-    last = max(n for n, statement in enumerate(statements) if tomllib.loads(statement))
-    return "".join(statements[last + 1 :])
+def _text_before_entries(document: tomlkit.TOMLDocument) -> str:
+    head = tomlkit.document()
+    head.body.extend((key, item) for key, item in document.body if not isinstance(item, AoT))
+    return head.as_string()
 
 
-def _followed_by(text: str, rest: str, newline: str) -> str:
-    """Of the blank lines on the two sides of a removed entry, one goes with it."""
-    if text.endswith(newline * 2) and (not rest or rest.startswith(newline)):
-        text = text.removesuffix(newline)
-    return text + rest
+def _lines_after_last_value(table: Table) -> str:
+    """tomlkit counts these blank lines and comments to the table, but they are about what comes next."""
+    lines = ""
+    for key, item in reversed(table.value.body):
+        if isinstance(item, AoT):
+            return _lines_after_last_value(item[-1]) + lines
+        if isinstance(item, Table):
+            return _lines_after_last_value(item) + lines
+        if key is not None:
+            break
+        lines = item.as_string() + lines
+    return lines
 
 
-def _without_ids(statement: str, ids: frozenset[str]) -> str:
-    listed = tomllib.loads(statement).get("ids")
-    if not ids or not listed:
-        return statement
-    if isinstance(listed, str) or set(listed) <= ids:
-        return ""
-    # A cut leaves a NUL, which TOML cannot hold, to tell the lines that it emptied from blank ones.
-    pieces, position, comma_due = [], 0, False
-    for token in _TOKEN.finditer(statement, statement.index("=")):
-        is_stale = token[0][0] in "\"'" and tomllib.loads(f"id = {token[0]}")["id"] in ids
-        if is_stale or (comma_due and token[0] == ","):
-            pieces.append(statement[position : token.start()])
-            position, comma_due = token.end(), is_stale
-    text = "\0".join([*pieces, statement[position:]])
-    text = re.sub(r"(?m)^[ \t]*\0[\0 \t]*\r?\n", "", text)
-    return re.sub(r"(, *)?\0[\0 \t]*(?=\])|\0[\0 \t]*", "", text)
+def _remove_ids(entry: Table, stale_ids: frozenset[str], newline: str) -> None:
+    """If none is left the key goes too. Comments stay either way."""
+    if not stale_ids or not entry.get("ids"):
+        return
+    body = entry.value.body
+    position = next(index for index, (key, _) in enumerate(body) if key is not None and key.key == "ids")
+    _, ids = body[position]
+    comments = []
+    if isinstance(ids, Array):
+        for index, case_id in enumerate(ids.unwrap()):
+            if case_id in stale_ids:
+                ids[index] = _GAP
+        if set(ids) != {_GAP}:
+            return
+        comments = re.findall(r"#[^\r\n]*", ids.as_string())
+    elif ids.unwrap() not in stale_ids:
+        return
+
+    if ids.trivia.comment:
+        comments.append(ids.trivia.comment)
+    lines = "".join(ids.trivia.indent + comment + newline for comment in comments)
+    entry.remove("ids")
+    body[position] = (None, Whitespace(lines, fixed=True))
+
+
+def _close_gaps(text: str) -> str:
+    # A value takes the comma after it along, even from beyond a comment.
+    text = re.sub(rf'"{_GAP}"(?:((?:\s|#.*\n)*),)?', rf"{_GAP}\1", text)
+    gaps = rf"(?:{_GAP}[ \t]*)+"
+    emptied_line = rf"^[ \t]*{gaps}\r?\n"
+    end_of_array = rf", *{gaps}(?=\])"
+    return re.sub(f"{emptied_line}|{end_of_array}|{gaps}", "", text, flags=re.MULTILINE)
