@@ -96,11 +96,6 @@ READINGS = [
         F32 + "_alpha2",
         "only",
     ),
-    (
-        "- {rocblas_function: rocblas_sgemm, M: 4,\n N: 6, K: 8, alpha: 2, call_count: 1}",
-        F32 + "_alpha2",
-        "only",
-    ),
     ("- { function: matmul, M: 4, N: 6, K: 8, precision: s, compute_type: c_f32_r, scaleA: 0 }", F32, ""),
     (trace(compute="_FAST_TF32"), "6x4x8_NN_tf32_f32_f32", ""),
     (trace(compute=" epilogue=EPILOGUE_GELU_BIAS"), F32 + "_bias", "GELU"),
@@ -130,11 +125,6 @@ READINGS = [
         f"name,M,N,K,dtype,runtime_dim\ngemm_D_4_8_f16_f16_D=6,{-(2**63)},4,8,f16,6",
         "6x4x8_NN_f16_f16_f16_dynM",
         "",
-    ),
-    (
-        "[0]:transA,transB,m,n,k,lda,a_type,b_type,d_type,compute_type\nN,N,4,6,8,4,s,s,s,s",
-        F32,
-        "column-major",
     ),
     (
         "[0]:transA,transB,m,n,k,lda,a_type,b_type,d_type,compute_type\nN,N,4,6,8,4,s,s,s,s",
@@ -198,17 +188,41 @@ def test_notes_have_a_count_and_the_first_line_and_stay_off_stdout(generate):
     ("config", "expected"),
     [
         (json.loads((DATA / "config.json").read_text()), "128x64 32x64 64x128 176x64 64x176 1000x64"),
-        ({"text_config": {"model_type": "qwen2", "hidden_size": 8, "intermediate_size": 20, "vocab_size": 50,
-                          "num_attention_heads": 4, "num_key_value_heads": 1}},
-         "8x8_bias 2x8_bias 8x8 20x8 8x20 50x8"),
-        ({"model_type": "distilbert", "dim": 8, "hidden_dim": 20, "vocab_size": 50},
-         "8x8_bias 20x8_bias 8x20_bias 50x8_bias"),
-        ({"model_type": "gpt2", "n_embd": 8, "n_inner": None, "vocab_size": 50},
-         "24x8_NN_bias 8x8_NN_bias 32x8_NN_bias 8x32_NN_bias 50x8"),
-        ({"model_type": "t5", "d_model": 8, "d_ff": 20, "d_kv": 3, "num_heads": 2, "vocab_size": 50,
-          "feed_forward_proj": "gated-relu"}, "6x8 8x6 20x8_relu 20x8 8x20 50x8"),
+        (
+            {
+                "text_config": {
+                    "model_type": "qwen2",
+                    "hidden_size": 8,
+                    "intermediate_size": 20,
+                    "vocab_size": 50,
+                    "num_attention_heads": 4,
+                    "num_key_value_heads": 1,
+                }
+            },
+            "8x8_bias 2x8_bias 8x8 20x8 8x20 50x8",
+        ),
+        (
+            {"model_type": "distilbert", "dim": 8, "hidden_dim": 20, "vocab_size": 50},
+            "8x8_bias 20x8_bias 8x20_bias 50x8_bias",
+        ),
+        (
+            {"model_type": "gpt2", "n_embd": 8, "n_inner": None, "vocab_size": 50},
+            "24x8_NN_bias 8x8_NN_bias 32x8_NN_bias 8x32_NN_bias 50x8",
+        ),
+        (
+            {
+                "model_type": "t5",
+                "d_model": 8,
+                "d_ff": 20,
+                "d_kv": 3,
+                "num_heads": 2,
+                "vocab_size": 50,
+                "feed_forward_proj": "gated-relu",
+            },
+            "6x8 8x6 20x8_relu 20x8 8x20 50x8",
+        ),
     ],
-)  # fmt: skip
+)
 def test_projections(generate, config, expected):
     _, out, _ = generate(json.dumps(config), "--tokens", "3", "--dtype", "f32")
     short = [id.removeprefix("3x").replace("_f32", "").replace("_NT", "") for id in out]

@@ -9,11 +9,19 @@ from generators.importers.rocm_arguments import OFF, Arguments, read_hipblaslt, 
 _CLIENTS = ("hipblaslt", "rocblas")
 _OPTIONS_FOLLOW = re.compile(r"""(?:\.exe)?["']?\s+--?[a-zA-Z]""")
 _NEXT_OPTION = re.compile(r" -(?![0-9.])")
-_SHELL = "|;&<>#`\n"
+_COMMAND_ENDS = "|;&<>#`\n"
+# A variable, a backslash, an en dash and an em dash. Each may hide options.
+_SUSPECT_STARTS = "$\\\u2013\u2014"
 _CUT_SHORT = "a command that is cut short or mixed with other output"
-_COMMENT = "#"
+_COMMENT_STARTS = ("# ", "#./", "#hip", "#roc")
+_COMMENTED_OUT = "#"  # What `find` gives in place of such a command.
 
-_NAMES = {
+_SIZES = ("m", "n", "k")
+_DEFAULT_SIZE = "128"
+_ROCBLAS_SIZES = {"gemm": _SIZES, "gemv": ("m", "n"), "symm": ("m", "n"), "symv": ("n",)}
+_MAX_GROUP = 4096
+
+_ALIASES = {
     "sizem": "m",
     "sizen": "n",
     "sizek": "k",
@@ -25,18 +33,30 @@ _NAMES = {
 }
 # Without its value, one of these would be taken for a switch and fall back to its default.
 _VALUED = frozenset(
-    ("m", "n", "k", "lda", "ldb", "ldc", "ldd", "stride_a", "stride_b", "stride_c", "stride_d", "transa",
-     "transb", "alpha", "beta", "batch_count", "precision", "function", "a_type", "b_type", "c_type",
-     "d_type", "compute_type", "activation_type")
-)  # fmt: skip
-_SWITCH = "true"
+    {
+        *_SIZES,
+        *(f"ld{matrix}" for matrix in "abcd"),
+        *(f"stride_{matrix}" for matrix in "abcd"),
+        *(f"{matrix}_type" for matrix in "abcd"),
+        "transa",
+        "transb",
+        "alpha",
+        "beta",
+        "batch_count",
+        "precision",
+        "function",
+        "compute_type",
+        "activation_type",
+    }
+)
+_SWITCH = "true"  # The value of an option that is given none.
 
 
 def find(line: str) -> list[str]:
     """Each command of a line, from the client's name on, without the solution that ran it."""
     before, *pieces = line.split("-bench")
-    if before.lstrip().startswith(("# ", "#./", "#hip", "#roc")) and "|" not in before:
-        return [_COMMENT] if find(line.lstrip().lstrip("#").replace("#", "")) else []
+    if before.lstrip().startswith(_COMMENT_STARTS) and "|" not in before:
+        return [_COMMENTED_OUT] if find(line.replace("#", "")) else []
     commands = []
     for piece in pieces:
         if before.endswith(_CLIENTS) and _OPTIONS_FOLLOW.match(piece):
@@ -48,60 +68,70 @@ def find(line: str) -> list[str]:
 
 
 def read(command: str) -> Reading:
-    if command == _COMMENT:
+    if command == _COMMENTED_OUT:
         raise Skip("a command that is commented out")
     arguments, repeats = _options(command)
     if "yaml" in arguments or "data" in arguments:
         raise Skip("a command that takes its problems from another file")
     is_rocblas = command.startswith("rocblas")
-    needed = "mnk"
-    if is_rocblas:
-        routine = rocblas_routine(arguments.get("function", ""))[1]
-        needed = {"gemm": "mnk", "symv": "n"}.get(routine, "mn")
+    needed = _ROCBLAS_SIZES[rocblas_routine(arguments.get("function", "")).name] if is_rocblas else _SIZES
     missing = [name for name in needed if name not in arguments]
     if len(missing) == len(needed):
         raise Skip("a command without sizes")
-    arguments.update(dict.fromkeys(missing, "128"))
+    arguments.update(dict.fromkeys(missing, _DEFAULT_SIZE))
+
     grouped = arguments.get("grouped_gemm", "0") not in OFF and not is_rocblas
-    clashes = {name for name, each in repeats.items() if name in _VALUED and len(set(each)) > 1}
+    clashes = {name for name, values in repeats.items() if name in _VALUED and len(set(values)) > 1}
     if grouped:
-        clashes = {name for name in clashes if name not in "mnk" and not name.startswith(("ld", "stride"))}
+        clashes = {name for name in clashes if not _is_per_problem(name)}
     if clashes:
         raise Skip(f"a command that gives {min(clashes)} two values")
+
     if grouped:
         reading = _group(arguments, repeats)
+    elif is_rocblas:
+        reading = read_rocblas(arguments)
     else:
-        reading = read_rocblas(arguments) if is_rocblas else read_hipblaslt(arguments)
+        reading = read_hipblaslt(arguments)
     if missing:
-        reading.notes.append(f"assumed the client's default, 128, for -{' and -'.join(missing)}")
+        reading.notes.append(f"assumed the client's default, {_DEFAULT_SIZE}, for -{' and -'.join(missing)}")
     return reading
+
+
+def _is_per_problem(name: str) -> bool:
+    """Whether a grouped GEMM may repeat the option."""
+    return name in _SIZES or name.startswith(("ld", "stride"))
 
 
 def _group(arguments: Arguments, repeats: dict[str, list[str]]) -> Reading:
     """One problem for each repeat of a size. A shorter list goes on with its last value."""
-    count = max(len(repeats.get(name, "1")) for name in "mnk")
+    count = max((len(repeats[name]) for name in _SIZES if name in repeats), default=1)
     if arguments["grouped_gemm"] != _SWITCH:  # Early clients take the number of problems.
         count = max(count, logged_size("grouped_gemm", arguments["grouped_gemm"]))
-    if count > 4096:
-        raise Skip("a grouped GEMM of more than 4096 problems")
-    readings = [
-        read_hipblaslt(arguments | {name: each[min(index, len(each) - 1)] for name, each in repeats.items()})
-        for index in range(count)
-    ]
-    first, *others = (reading.gemms[0] for reading in readings)
+    if count > _MAX_GROUP:
+        raise Skip(f"a grouped GEMM of more than {_MAX_GROUP} problems")
+    problems = []
+    notes = []
+    for index in range(count):
+        own_values = {name: values[min(index, len(values) - 1)] for name, values in repeats.items()}
+        reading = read_hipblaslt(arguments | own_values)
+        problems += reading.gemms
+        notes += reading.notes
+    first, *others = problems
     groups = tuple((fields["M"], fields["N"], fields["K"]) for fields in others)
-    return Reading([first | {"groups": groups}], [note for reading in readings for note in reading.notes])
+    return Reading([first | {"groups": groups}], notes)
 
 
 def _options(command: str) -> tuple[Arguments, dict[str, list[str]]]:
     """The options, and every value of those that have more than one."""
-    for mark in _SHELL:
+    for mark in _COMMAND_ENDS:
         if mark in command:
             command = command.partition(mark)[0]
-    pairs = list(map(_option, _NEXT_OPTION.split(command.replace("\t", " ").replace("\xa0", " "))[1:]))
+    _client, *options = _NEXT_OPTION.split(command.replace("\t", " ").replace("\xa0", " "))
+    pairs = list(map(_option, options))
     arguments = dict(pairs)
     repeats: dict[str, list[str]] = {}
-    if len(arguments) < len(pairs) or any(" " in arguments.get(name, "") for name in "mnk"):
+    if len(arguments) < len(pairs) or any(" " in arguments.get(name, "") for name in _SIZES):
         for name, value in pairs:
             repeats.setdefault(name, []).extend(value.split())
             arguments[name] = repeats[name][-1]
@@ -113,12 +143,12 @@ def _option(text: str) -> tuple[str, str]:
     """Cached, as the commands of a log differ in few of their options."""
     word, *values = text.replace("=", " ").replace('"', "").replace("'", "").split() or [""]
     name = word.lstrip("-").lower()
-    name = _NAMES.get(name, name)
+    name = _ALIASES.get(name, name)
     if name in _VALUED and not values:
         raise Skip(_CUT_SHORT)
     unread = values[1:] if name in _VALUED else values
-    if any(value[0] in "$\\\u2013\u2014" for value in unread):  # It may hide options.
+    if any(value[0] in _SUSPECT_STARTS for value in unread):
         raise Skip("a command with a shell variable, a stray backslash or a typographic dash")
-    if name in ("m", "n", "k") and all(value.isdecimal() for value in values):
+    if name in _SIZES and all(value.isdecimal() for value in values):
         return name, " ".join(values)
     return name, values[0] if values else _SWITCH

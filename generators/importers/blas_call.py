@@ -15,7 +15,7 @@ COMPLEX = "a GEMM on complex types"
 
 @dataclass(slots=True)
 class Matrix:
-    """One matrix of a call. `ld` and `stride` are None where the log leaves them out."""
+    """One matrix of a call. Its leading dimension and batch stride are None where the log leaves them out."""
 
     type: str
     transposed: bool = False
@@ -53,52 +53,65 @@ def is_transposed(op: str) -> bool:
 
 
 def row_major(call: BlasCall) -> Reading:
-    d, notes = call.d, call.notes
-    lhs, rhs, m, n = (call.a, call.b, call.m, call.n) if d.row_major else (call.b, call.a, call.n, call.m)
+    result = call.d
+    if result.row_major:
+        lhs, rhs, m, n = call.a, call.b, call.m, call.n
+    else:
+        lhs, rhs, m, n = call.b, call.a, call.n, call.m
+    k = call.k
     # A matrix stored in the other order than D is the transpose of one stored in D's.
-    ta = lhs.transposed != (lhs.row_major != d.row_major)
-    tb = rhs.transposed != (rhs.row_major != d.row_major)
-    k, batched = call.k, call.batch != 1
+    lhs_transposed = lhs.transposed != (lhs.row_major != result.row_major)
+    rhs_transposed = rhs.transposed != (rhs.row_major != result.row_major)
     fields: Fields = {
         "M": m,
         "N": n,
         "K": k,
-        "tA": "NT"[ta],
-        "tB": "NT"[tb],
+        "tA": "T" if lhs_transposed else "N",
+        "tB": "T" if rhs_transposed else "N",
         "operand_element_type": "tf32" if call.tf32 and lhs.type == "f32" else lhs.type,
-        "result_element_type": d.type,
+        "result_element_type": result.type,
     }
     if rhs.type != lhs.type:
         fields["rhs_element_type"] = rhs.type
     if call.accumulator:
         fields["accumulator_element_type"] = call.accumulator
+
+    batched = call.batch != 1
     # Some writers put 0 for every stride that they don't know, so one 0 among others is needed.
-    shared = batched and rhs.stride == 0 and bool(lhs.stride or d.stride)
+    shared_rhs = batched and rhs.stride == 0 and bool(lhs.stride or result.stride)
     if batched:
-        fields.update(batch=call.batch, shared_rhs=shared)
+        fields.update(batch=call.batch, shared_rhs=shared_rhs)
+    _add_epilogue(call, fields)
+
+    lhs_shape = (k, m) if lhs_transposed else (m, k)
+    rhs_shape = (n, k) if rhs_transposed else (k, n)
+    if not (
+        _is_packed(lhs, shape=lhs_shape, batched=batched)
+        and _is_packed(rhs, shape=rhs_shape, batched=batched and not shared_rhs)
+        and _is_packed(result, shape=(m, n), batched=batched)
+    ):
+        call.notes.append(PADDED)
+    return Reading([fields], call.notes)
+
+
+def _add_epilogue(call: BlasCall, fields: Fields) -> None:
     if call.alpha != 1:
         fields["alpha"] = call.alpha
     if call.beta:
         fields["beta"] = call.beta
-        if call.c_type not in (None, d.type):
-            notes.append("dropped a type of C that differs from the result's")
-    if call.bias and d.row_major:
-        notes.append("dropped a bias that runs along M, as the result is ORDER_ROW")
+        if call.c_type not in (None, call.d.type):
+            call.notes.append("dropped a type of C that differs from the result's")
+    if call.bias and call.d.row_major:
+        call.notes.append("dropped a bias that runs along M, as the result is ORDER_ROW")
     elif call.bias:
         fields["bias"] = True
     if call.relu:
         fields["relu"] = True
-    if not (
-        _is_packed(lhs, *((k, m) if ta else (m, k)), batched)
-        and _is_packed(rhs, *((n, k) if tb else (k, n)), batched and not shared)
-        and _is_packed(d, m, n, batched)
-    ):
-        notes.append(PADDED)
-    return Reading([fields], notes)
 
 
-def _is_packed(matrix: Matrix, rows: int, columns: int, batched: bool) -> bool:
+def _is_packed(matrix: Matrix, shape: tuple[int, int], batched: bool) -> bool:
     """The bench clients raise a leading dimension that is too small, so only a larger one pads."""
+    rows, columns = shape
     if matrix.ld and matrix.ld > columns and rows > 1:
         return False
     return not batched or matrix.stride in (None, rows * columns)

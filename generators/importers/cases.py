@@ -25,18 +25,26 @@ class Cases:
         return tuple(dict.fromkeys(notes)) if notes else ()
 
     def _keep(self, said: Fields, completed: Fields, refusals: list[str]) -> bool:
+        """Whether it gave a case. `said` is what the file has, and `completed` is that with the flags."""
         try:
             self.configs[self._flags.config(said, completed)] = None
         except InputError as error:
-            if not said.get("groups") or completed["groups"] is not said["groups"]:
+            file_groups_it = bool(said.get("groups")) and completed["groups"] is said["groups"]
+            if not file_groups_it:
                 refusals.append(f"skipped a GEMM that cannot be a case: {error}")
                 return False
-            shapes = [(said["M"], said["N"], said["K"]), *said["groups"]]
-            alone = [completed | product.shape_fields(shape) | {"groups": ()} for shape in shapes]
-            kept = [self._keep(said | {"groups": ()}, each, refusals) for each in alone]
-            if any(kept):
+            accepted = self._keep_ungrouped(said, completed, refusals)
+            if accepted:
                 refusals.append(f"dropped the grouping, so each problem is a case of its own: {error}")
-            return any(kept)
+            return accepted
         if len(self.configs) > product.MAX_CASES:
             raise InputError(f"it gives more than the limit of {product.MAX_CASES:,} distinct cases")
         return True
+
+    def _keep_ungrouped(self, said: Fields, completed: Fields, refusals: list[str]) -> bool:
+        accepted = False
+        first_shape = (said["M"], said["N"], said["K"])
+        for shape in (first_shape, *said["groups"]):
+            alone = completed | product.shape_fields(shape) | {"groups": ()}
+            accepted |= self._keep(said | {"groups": ()}, alone, refusals)
+        return accepted

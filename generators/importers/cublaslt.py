@@ -3,12 +3,13 @@
 import functools
 import re
 from dataclasses import replace
+from typing import NamedTuple
 
 from generators.importers.blas_call import COMPLEX, SCALES, BlasCall, Matrix, is_transposed, row_major
 from generators.importers.reading import Reading, Skip, excerpt, logged_number, logged_size
 
 # Also cublasLtTSTMatmul and its like, but not cublasLtMatmulAlgoGetHeuristic: a query runs nothing.
-_CALL = re.compile(r"\]\[(Api|Trace)\]\[(?:cublasLt\w*Matmul|rocblaslt_matmul)\]")
+_CALL = re.compile(r"\]\[(?P<level>Api|Trace)\]\[(?:cublasLt\w*Matmul|rocblaslt_matmul)\]")
 _POINTER = re.compile(r"=0[xX]0*[1-9a-fA-F][0-9a-fA-F]*")
 # The usual order of a [Trace] line, which one match takes apart several times faster than a search.
 _USUAL = re.compile(
@@ -37,16 +38,31 @@ _TYPES = {
 }
 _ACCUMULATORS = {"16F": "f16", "32F": "f32", "32XF": "f32", "64F": "f64", "32I": "i32"}
 _NULL = ("0x0", "0X0", "0", "(nil)")
+_ADDRESS = "@"  # Stands for any pointer that is not null, so that repeats of a call are equal.
+_HIDE_ADDRESS = f"={_ADDRESS}"
+
+
+class _Operand(NamedTuple):
+    """A matrix, and its sizes after its transpose is applied."""
+
+    matrix: Matrix
+    rows: int
+    columns: int
+    batch: int
 
 
 def find(line: str) -> list[str]:
     """The level and the call, without addresses and the choice of kernel."""
-    if not (match := _CALL.search(line)) or (match[1] == "Api" and "desc=[" not in line):
+    if not (match := _CALL.search(line)):
+        return []
+    level = match["level"]
+    if level == "Api" and "desc=[" not in line:
         return []
     if usual := _USUAL.match(line, match.end()):
         a, b, c, d, compute, beta = usual.groups()
-        return [f"{match[1]}{a}{b}{c}{d}{_POINTER.sub('=@', compute + beta)}"]
-    return [match[1] + _POINTER.sub("=@", _ALGORITHM.sub("", line[match.end() :]))]
+        return [f"{level}{a}{b}{c}{d}{_POINTER.sub(_HIDE_ADDRESS, compute + beta)}"]
+    attributes = _ALGORITHM.sub("", line[match.end() :])
+    return [level + _POINTER.sub(_HIDE_ADDRESS, attributes)]
 
 
 def is_announcement(call: str) -> bool:
@@ -64,31 +80,35 @@ def read(text: str) -> Reading:
     descriptors = dict(found)
     if len(found) > len(descriptors) or not {"A", "B", "compute"} <= descriptors.keys():
         raise Skip("a call that is cut short or mixed with another")
-    compute = _compute(descriptors["compute"])
-    a, m, k, a_batch = _matrix(descriptors["A"], compute.get("transa", "N"))
-    b, b_rows, n, b_batch = _matrix(descriptors["B"], compute.get("transb", "N"))
-    d, d_rows, d_columns, batch = _matrix(descriptors.get("D") or descriptors.get("C", ""), "N")
-    if (k, m, n) != (b_rows, d_rows, d_columns) or not {a_batch, b_batch} <= {1, batch}:
+    compute = _compute_attributes(descriptors["compute"])
+    a = _operand(descriptors["A"], op=compute.get("transa", "N"))
+    b = _operand(descriptors["B"], op=compute.get("transb", "N"))
+    d = _operand(descriptors.get("D") or descriptors.get("C", ""))
+    sizes_fit = a.columns == b.rows and a.rows == d.rows and b.columns == d.columns
+    if not sizes_fit or not {a.batch, b.batch} <= {1, d.batch}:
         raise Skip("a call whose matrices don't fit together")
-    if not a_batch == b_batch == batch:
-        a, b = (
-            (a if a_batch == batch else replace(a, stride=0)),
-            (b if b_batch == batch else replace(b, stride=0)),
-        )
-    call = BlasCall(m, n, k, a, b, d, batch=batch)
+    call = BlasCall(
+        m=d.rows,
+        n=d.columns,
+        k=a.columns,
+        a=_broadcast(a, d.batch),
+        b=_broadcast(b, d.batch),
+        d=d.matrix,
+        batch=d.batch,
+    )
     _add_compute_type(call, compute.get("computetype", ""))
     _add_epilogue(call, compute)
-    scalars = dict(_SCALAR.findall(text))
-    for name, value in {"beta": "?", **scalars}.items():
-        if value in ("?", "@"):
-            call.notes.append(f"dropped {name}, whose value the log does not show")
-        else:
-            setattr(call, name, logged_number(name, value))
+    _add_scalars(call, dict(_SCALAR.findall(text)))
     if call.beta and "C" in descriptors:
-        call.c_type = _matrix(descriptors["C"], "N")[0].type
+        call.c_type = _operand(descriptors["C"]).matrix.type
     if "VECTOR" in compute.get("pointermode", ""):
         call.notes.append("dropped a vector of alphas")
     return row_major(call)
+
+
+def _broadcast(operand: _Operand, batch: int) -> Matrix:
+    """One matrix that serves a whole batch has a stride of 0."""
+    return operand.matrix if operand.batch == batch else replace(operand.matrix, stride=0)
 
 
 def _attributes(descriptor: str) -> dict[str, str]:
@@ -96,12 +116,11 @@ def _attributes(descriptor: str) -> dict[str, str]:
     return {name.lower(): value for name, _, value in pairs}
 
 
-_compute = functools.lru_cache(maxsize=256)(_attributes)
+_compute_attributes = functools.lru_cache(maxsize=256)(_attributes)
 
 
 @functools.lru_cache(maxsize=4096)
-def _matrix(descriptor: str, op: str) -> tuple[Matrix, int, int, int]:
-    """The matrix, its rows and columns after `op`, and its batch count."""
+def _operand(descriptor: str, op: str = "N") -> _Operand:
     attributes = _attributes(descriptor)
     get = attributes.get
     rows, columns = logged_size("rows", get("rows")), logged_size("cols", get("cols"))
@@ -111,13 +130,26 @@ def _matrix(descriptor: str, op: str) -> tuple[Matrix, int, int, int]:
     if order not in ("ORDER_COL", "ORDER_ROW"):
         raise Skip(f"a GEMM in the tiled layout {excerpt(order)}")
     ld = logged_size("ld", get("ld", "0"))
-    matrix = Matrix(_TYPES[name], is_transposed(op.removeprefix("OP_")), ld, None, order == "ORDER_ROW")
+    matrix = Matrix(
+        _TYPES[name], transposed=is_transposed(op.removeprefix("OP_")), ld=ld, row_major=order == "ORDER_ROW"
+    )
     batch = 1
     if count := get("batchcount") or get("batch_count"):
         batch = logged_size("batchCount", count)
         strides = [value for key, value in attributes.items() if "stride" in key]
         matrix.stride = logged_size("batch stride", strides[0]) if strides else None
-    return (matrix, columns, rows, batch) if matrix.transposed else (matrix, rows, columns, batch)
+    if matrix.transposed:
+        rows, columns = columns, rows
+    return _Operand(matrix, rows=rows, columns=columns, batch=batch)
+
+
+def _add_scalars(call: BlasCall, scalars: dict[str, str]) -> None:
+    """Only a missing beta gets a note: alpha is missing from every line of cuBLASLt's."""
+    for name, value in {"beta": "?", **scalars}.items():
+        if value in ("?", _ADDRESS):
+            call.notes.append(f"dropped {name}, whose value the log does not show")
+        else:
+            setattr(call, name, logged_number(name, value))
 
 
 def _add_compute_type(call: BlasCall, name: str) -> None:

@@ -18,6 +18,8 @@ from generators.importers.tally import Tally
 
 _HEAD_LINES = 200  # Where a table's header is looked for. A log's first call may come anywhere.
 _MAX_TEXT = 8 << 20  # Of a line, and of a config.json.
+_BINARY_PROBE_BYTES = 256
+_MAX_NOTES_IN_ERROR = 5
 
 # What a file without GEMMs looks like, and what to do about it.
 _HINTS = (
@@ -27,9 +29,11 @@ _HINTS = (
     (r"(?m)^Validator[,;]", "this TunableOp file has only validators"),
     (r"(?m)^rocblas_\w+,", "this is a rocBLAS trace; log with ROCBLAS_LAYER=2 or 4"),
     (r"(?mi)(^|[,;\t])\W?[mnk]\W?[,;\t]\W?[mnk]\b", "a table needs a header with all of M, N and K"),
-    (r"", "it is not a hipBLASLt, rocBLAS or cuBLASLt log, a TunableOp file, a table with M, N and K "
-          "columns or a Hugging Face config.json"),
-)  # fmt: skip
+)
+_UNRECOGNISED = (
+    "it is not a hipBLASLt, rocBLAS or cuBLASLt log, a TunableOp file, a table with M, N and K "
+    "columns or a Hugging Face config.json"
+)
 
 
 class Imported(NamedTuple):
@@ -52,9 +56,10 @@ def read_file(path: Path, flags: Flags | None = None) -> Imported:
         raise InputError(f"{path}:{error.line}: {error}") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+    notes = tally.report()
     if not cases.configs:
-        raise InputError(f"{path}: no GEMM found: {'; '.join(tally.report()[:5]) or cause}")
-    return Imported(list(cases.configs), [f"{path}: {note}" for note in tally.report()])
+        raise InputError(f"{path}: no GEMM found: {'; '.join(notes[:_MAX_NOTES_IN_ERROR]) or cause}")
+    return Imported(configs=list(cases.configs), notes=[f"{path}: {note}" for note in notes])
 
 
 def _lines(file: io.BufferedReader) -> Iterator[tuple[int, str]]:
@@ -63,11 +68,11 @@ def _lines(file: io.BufferedReader) -> Iterator[tuple[int, str]]:
     Every word that matters is ASCII, so bytes that are not UTF-8 can only spoil other text.
     """
     start = file.peek(1)
-    if b"\0" in start[:256]:
+    if b"\0" in start[:_BINARY_PROBE_BYTES]:
         raise InputError("not UTF-8 text; unpack it, or save it as UTF-8 text or CSV")
     newline = None if b"\r" in start and b"\n" not in start else "\n"
-    text = io.TextIOWrapper(file, "utf-8-sig", "replace", newline)
-    for number, line in enumerate(iter(lambda: text.readline(_MAX_TEXT), ""), 1):
+    text = io.TextIOWrapper(file, encoding="utf-8-sig", errors="replace", newline=newline)
+    for number, line in enumerate(iter(lambda: text.readline(_MAX_TEXT), ""), start=1):
         if len(line) == _MAX_TEXT:
             raise LineError(number, f"the line is longer than the limit of {_MAX_TEXT >> 20} MiB")
         yield number, line
@@ -77,24 +82,23 @@ def _read(lines: Iterator[tuple[int, str]], flags: Flags, cases: Cases, tally: T
     """Returns the likely cause, should no GEMM have been found."""
     head: list[tuple[int, str]] = []
     text = ""
+    is_log = False
     for number, line in lines:
-        if log.has_call(line):
-            head.append((number, line))
+        head.append((number, line))
+        if is_log := log.has_call(line):
             break
         if delimiter := table.header_delimiter(line):
             table.read_table(itertools.chain([(number, line)], lines), delimiter, cases, tally)
             return f"the table on line {number} has no rows"
-        head.append((number, line))
         text += line
         if number == _HEAD_LINES or len(text) > _MAX_TEXT:
-            if _is_json(text):
-                return _read_json(text, lines, flags, cases, tally)
             break
-    else:
-        if _is_json(text):
-            return _read_json(text, lines, flags, cases, tally)
+    if not is_log and _is_json(text):
+        reading = read_model(_whole_text(text, rest=lines), flags)
+        tally.add(line=None, notes=cases.add(reading))
+        return "the model has no projections"
     log.read_log(itertools.chain(head, lines), cases, tally)
-    return next(hint for pattern, hint in _HINTS if re.search(pattern, text))
+    return next((hint for pattern, hint in _HINTS if re.search(pattern, text)), _UNRECOGNISED)
 
 
 def _is_json(text: str) -> bool:
@@ -102,12 +106,11 @@ def _is_json(text: str) -> bool:
     return text.lstrip().startswith("{") and not re.match(r"\s*\{.*\}\s*\n\s*\S", text)
 
 
-def _read_json(text: str, lines: Iterator[tuple[int, str]], flags: Flags, cases: Cases, tally: Tally) -> str:
+def _whole_text(start: str, rest: Iterator[tuple[int, str]]) -> str:
     document = io.StringIO()
-    document.write(text)
-    for _, line in lines:
+    document.write(start)
+    for _, line in rest:
         document.write(line)
         if document.tell() > _MAX_TEXT:
             raise InputError(f"larger than the limit of {_MAX_TEXT >> 20} MiB for a config.json")
-    tally.add(None, cases.add(read_model(document.getvalue(), flags)))
-    return "the model has no projections"
+    return document.getvalue()

@@ -42,19 +42,21 @@ class Flags:
     def complete(self, said: Fields) -> Iterator[Fields]:
         """Each combination of the flags with one GEMM of a file."""
         open_axes: list[product.Axis] = []
-        for flag, name, axis in (
-            ("--dtype", "operand_element_type", self.dtypes),
-            ("--acc-type", "accumulator_element_type", self.accumulator),
-            ("--result-type", "result_element_type", self.result),
-        ):
-            if axis and name not in said:
-                self.used.add(flag)
-                open_axes.append([{name: axis}] if isinstance(axis, str) else axis)
+        if self.dtypes and "operand_element_type" not in said:
+            self.used.add("--dtype")
+            open_axes.append(self.dtypes)
+        if self.accumulator and "accumulator_element_type" not in said:
+            self.used.add("--acc-type")
+            open_axes.append([{"accumulator_element_type": self.accumulator}])
+        if self.result and "result_element_type" not in said:
+            self.used.add("--result-type")
+            open_axes.append([{"result_element_type": self.result}])
         if self.variants and not ("tA" in said and "tB" in said):
             self.used.add("--variant")
             open_axes.append(self.variants)
         if not open_axes and not self.operations:
             return iter((said,))
+        # Later axes win: the file over the types and transposes, and the operations over the file.
         return product.combinations([*open_axes, [said], *self.operations])
 
     def config(self, said: Fields, completed: Fields) -> GemmConfig:

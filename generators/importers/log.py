@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 from generators.importers import bench_commands, cublaslt, profile_yaml, tunableop
 from generators.importers.cases import Cases
@@ -11,38 +12,48 @@ from generators.importers.tally import Tally
 from generators.suite.product import MAX_CASES
 
 Parser = Callable[[str], Reading]
+Call = tuple[int, str, Parser]  # Its line number, its text and how to read it. A plain tuple, as logs hold millions.
 
-# A word that is cheap to look for, how to cut the calls out of a record, and how to read one.
+
+class _Format(NamedTuple):
+    word: str  # In every record of the format, and cheap to look for.
+    find: Callable[[str], list[str]]  # Cuts the calls out of a record.
+    read: Parser
+
+
 # TunableOp comes first, as its rows may quote a profile entry.
-_FORMATS: tuple[tuple[str, Callable[[str], list[str]], Parser], ...] = (
-    ("TunableOp_", tunableop.find, tunableop.read),
-    ("-bench", bench_commands.find, bench_commands.read),
-    ("atmul]", cublaslt.find, cublaslt.read),
-    ("function", profile_yaml.find, profile_yaml.read),
+_FORMATS = (
+    _Format(word="TunableOp_", find=tunableop.find, read=tunableop.read),
+    _Format(word="-bench", find=bench_commands.find, read=bench_commands.read),
+    _Format(word="atmul]", find=cublaslt.find, read=cublaslt.read),
+    _Format(word="function", find=profile_yaml.find, read=profile_yaml.read),
 )
 _MAX_RECORD_LINES = 500
+_MAX_SHARED_NOTES = 10_000
+_DIGEST_BYTES = 12
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_ITEM = re.compile(r"""(\s*)-(?:\s*(\{)[^}]*$|\s+["']?\w+["']?\s*:|$)""")
+# The first line of a YAML list's item: a dash, and then an unclosed brace, a key or nothing.
+_ITEM = re.compile(r"""(?P<indent>\s*)-(?:\s*(?P<brace>\{)[^}]*$|\s+["']?\w+["']?\s*:|$)""")
 _KEY = re.compile(r"""\s*(?:["']?\w+["']?\s*:|<<:|- |#|$)""")
 
 
 def has_call(line: str) -> bool:
-    return any(word in line and find(line) for word, find, _ in _FORMATS)
+    return any(each.word in line and each.find(line) for each in _FORMATS)
 
 
 def read_log(lines: Iterable[tuple[int, str]], cases: Cases, tally: Tally) -> None:
     """A call is parsed once. After that, only a digest of it and its notes are remembered."""
     seen: dict[bytes, tuple[str, ...]] = {}
-    shared_notes: dict[tuple[str, ...], tuple[str, ...]] = {}
-    for number, call, read in _without_doubles(_calls(lines)):
-        digest = hashlib.blake2b(call.encode(), digest_size=12).digest()
+    shared_notes: dict[tuple[str, ...], tuple[str, ...]] = {}  # So that equal notes take memory once.
+    for number, text, read in _without_doubles(_calls(lines)):
+        digest = hashlib.blake2b(text.encode(), digest_size=_DIGEST_BYTES).digest()
         notes = seen.get(digest)
         if notes is None:
             try:
-                notes = cases.add(read(call))
+                notes = cases.add(read(text))
             except Skip as skip:
                 notes = (f"skipped {skip}",)
-            if len(seen) > MAX_CASES or len(shared_notes) > 10_000:
+            if len(seen) > MAX_CASES or len(shared_notes) > _MAX_SHARED_NOTES:
                 seen.clear()
                 shared_notes.clear()
             seen[digest] = shared_notes.setdefault(notes, notes)
@@ -50,35 +61,39 @@ def read_log(lines: Iterable[tuple[int, str]], cases: Cases, tally: Tally) -> No
             tally.add(number, notes)
 
 
-def _calls(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str, Parser]]:
+def _calls(lines: Iterable[tuple[int, str]]) -> Iterator[Call]:
     for number, record in _records(lines):
-        for word, find, read in _FORMATS:
-            if word in record and (calls := find(record)):
-                for call in calls:
-                    yield number, call, read
+        for each in _FORMATS:
+            if each.word in record and (texts := each.find(record)):
+                for text in texts:
+                    yield number, text, each.read
                 break
 
 
-def _without_doubles(calls: Iterable[tuple[int, str, Parser]]) -> Iterator[tuple[int, str, Parser]]:
+def _without_doubles(calls: Iterable[Call]) -> Iterator[Call]:
     """Of cuBLASLt's two lines for one call, keep the second: only that one has beta."""
-    held = None
-    for each in calls:
-        _, call, read = each
-        announces = read is cublaslt.read and cublaslt.is_announcement(call)
-        if held and (announces or not cublaslt.same_operands(held[1], call)):
-            yield held
-        held = each if announces else None
-        if not announces:
-            yield each
-    if held:
-        yield held
+    announcement: Call | None = None  # A first line, waiting to see whether its second follows.
+    for call in calls:
+        _, text, read = call
+        announces = read is cublaslt.read and cublaslt.is_announcement(text)
+        if announcement:
+            _, announced_text, _ = announcement
+            if announces or not cublaslt.same_operands(announced_text, text):
+                yield announcement
+            announcement = None
+        if announces:
+            announcement = call
+        else:
+            yield call
+    if announcement:
+        yield announcement
 
 
 def _records(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
     """Lines, with a continued command or an item of a YAML list joined under its first number."""
     parts: list[str] = []
-    first = 0
-    item = None
+    first = 0  # The number of the first of `parts`.
+    item = None  # Set while `parts` is a YAML item, and not a command.
     for number, line in lines:
         line = (_COLOUR.sub("", line) if "\x1b" in line else line).rstrip()
         if parts:
@@ -101,12 +116,13 @@ def _records(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
 
 
 def _continues(item: re.Match[str], previous: str, line: str) -> bool:
-    if item[2]:
+    """Whether the line still belongs to the YAML item."""
+    if item["brace"]:
         return "}" not in previous and "{" not in line
     indent = len(line) - len(line.lstrip())
     if not line or line[indent] == "#":
         return True
-    return indent > len(item[1]) and "{" not in line and bool(_KEY.match(line))
+    return indent > len(item["indent"]) and "{" not in line and bool(_KEY.match(line))
 
 
 def _join(parts: list[str]) -> str:

@@ -11,14 +11,16 @@ from generators.importers.rocm_arguments import read_hipblaslt, read_rocblas
 
 _FUNCTION = re.compile(r"""rocblas_function["']?\s*:|function["']?\s*:\s*["']?matmul\b""")
 _COMMENT = re.compile(r"(?:^|\s)#.*")
-_CATEGORY = "assumed 2 for an alpha or beta of which the profile says only that it is not 0, 1 or -1"
+_ANY_OTHER_SCALAR = 2  # rocBLAS profiles only the category of an alpha or beta.
+_CATEGORY_NOTE = "assumed 2 for an alpha or beta of which the profile says only that it is not 0, 1 or -1"
 
 
 def find(record: str) -> list[str]:
     """The entry, without what changes from run to run."""
     if not (match := _FUNCTION.search(record)) or record.lstrip().startswith("#"):
         return []
-    entry = record[max(record.rfind("{", 0, match.start()), 0) :]
+    brace = record.rfind("{", 0, match.start())
+    entry = record[brace:] if brace >= 0 else record
     for key in ("solution_index: ", "call_count: "):
         start, found, end = entry.rpartition(key)
         entry = start + found + end.lstrip("0123456789")
@@ -29,8 +31,8 @@ def read(entry: str) -> Reading:
     if "#" in entry:
         entry = _COMMENT.sub("", entry)
     if entry.startswith("{"):
-        entry, brace, _ = entry[1:].partition("}")
-        if not brace:
+        entry, closing_brace, _ = entry[1:].partition("}")
+        if not closing_brace:
             raise Skip("a profile entry that is cut short")
     if "*" in entry or "[" in entry:
         raise Skip("a profile entry with YAML lists or aliases")
@@ -42,8 +44,8 @@ def read(entry: str) -> Reading:
     if "call_count" in arguments:  # rocBLAS wrote it, and not a person.
         if "alpha" not in arguments:
             reading.notes.append("dropped alpha and beta, which the profile leaves out")
-        elif 2 in (reading.gemms[0].get("alpha"), reading.gemms[0].get("beta")):
-            reading.notes.append(_CATEGORY)
+        elif _ANY_OTHER_SCALAR in (reading.gemms[0].get("alpha"), reading.gemms[0].get("beta")):
+            reading.notes.append(_CATEGORY_NOTE)
     return reading
 
 

@@ -7,12 +7,19 @@ from generators.errors import InputError
 
 Fields = dict[str, Any]  # Of a GemmConfig. What the file does not say is left out.
 
+MAX_SIZE_DIGITS = 19  # Of a 64-bit integer.
+EXCERPT_LENGTH = 40
+
 
 class Reading(NamedTuple):
     """Row-major GEMMs, and notes that begin with "skipped", "dropped" or "assumed"."""
 
     gemms: list[Fields]
     notes: list[str]
+
+    @classmethod
+    def skipped(cls, what: object) -> "Reading":
+        return cls(gemms=[], notes=[f"skipped {what}"])
 
 
 class Skip(Exception):
@@ -21,13 +28,13 @@ class Skip(Exception):
 
 def excerpt(text: object) -> str:
     """A piece of a user's file, short and free of control characters, for a message."""
-    return repr(str(text)[:40])
+    return repr(str(text)[:EXCERPT_LENGTH])
 
 
 def logged_size(name: str, text: str | None) -> int:
     if text is None:
         raise Skip(f"a record without {name}")
-    if not text.isdecimal() or len(text) > 19:
+    if not text.isdecimal() or len(text) > MAX_SIZE_DIGITS:
         raise Skip(f"a record whose {name} is not a size")
     return int(text)
 

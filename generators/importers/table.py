@@ -12,7 +12,7 @@ from generators.element_types import element_type
 from generators.errors import InputError
 from generators.importers import log
 from generators.importers.cases import Cases
-from generators.importers.reading import Fields, LineError, Reading, Skip, excerpt
+from generators.importers.reading import EXCERPT_LENGTH, Fields, LineError, Reading, Skip, excerpt
 from generators.importers.rocm_arguments import read_hipblaslt
 from generators.importers.tally import Tally
 from generators.options import OPTIONS, size
@@ -20,57 +20,67 @@ from generators.suite.product import MAX_CASES
 from generators.suite.selector import variant
 
 _DELIMITERS = ",;\t| "
+_MAX_HEADER_LENGTH = 20_000
+_MAX_HEADING_LENGTH = 100
+_MAX_COLUMNS_IN_NOTE = 20
 
 
 def _key(heading: str) -> str:
     """A heading without case, punctuation, or a remark as in `M (tokens)`."""
-    return re.sub(r"\(.*?\)|\[.*?\]|[\W_]", "", heading[:100].lower())
+    return re.sub(r"\(.*?\)|\[.*?\]|[\W_]", "", heading[:_MAX_HEADING_LENGTH].lower())
 
 
-_COLUMNS = {
-    _key(heading): column
-    for column, headings in {
-        **{option.field: option.field for option in OPTIONS},
-        **{name: f"{name} size_{name} {name}_size dim_{name} {name}_dim" for name in "MNK"},
-        "batch": "batch batch_count batch_size batches b",
-        "tA": "tA transA transposeA opA",
-        "tB": "tB transB transposeB opB",
-        "variant": "variant layout transpose transposes trans",
-        "types": "dtype dtypes datatype precision element_type operand_element_type operand_type input_type "
-        "input_dtype in_type in_dtype a_type a_dtype dtype_a lhs_type",
-        "type": "type",
-        "rhs_element_type": "rhs_element_type rhs_type b_type b_dtype dtype_b",
-        "accumulator_element_type": "accumulator_element_type accumulator accumulator_type acc acc_type "
-        "acc_dtype compute_type",
-        "result_element_type": "result_element_type result_type result_dtype output_type output_dtype "
-        "out_type out_dtype",
-        "activation": "activation activation_type",
-        "runtime_dim": "runtime_dim",
-        "name": "name",
-    }.items()
-    for heading in headings.split()
+# Each column that is read, and the headings that people give it.
+_HEADINGS = {
+    **{option.field: option.field for option in OPTIONS},
+    **{name: f"{name} size_{name} {name}_size dim_{name} {name}_dim" for name in "MNK"},
+    "batch": "batch batch_count batch_size batches b",
+    "tA": "tA transA transposeA opA",
+    "tB": "tB transB transposeB opB",
+    "variant": "variant layout transpose transposes trans",
+    "types": "dtype dtypes datatype precision element_type operand_element_type operand_type input_type "
+    "input_dtype in_type in_dtype a_type a_dtype dtype_a lhs_type",
+    "type": "type",
+    "rhs_element_type": "rhs_element_type rhs_type b_type b_dtype dtype_b",
+    "accumulator_element_type": "accumulator_element_type accumulator accumulator_type acc acc_type "
+    "acc_dtype compute_type",
+    "result_element_type": "result_element_type result_type result_dtype output_type output_dtype out_type out_dtype",
+    "activation": "activation activation_type",
+    "runtime_dim": "runtime_dim",
+    "name": "name",
 }
+_COLUMNS = {_key(heading): column for column, headings in _HEADINGS.items() for heading in headings.split()}
+_LEADING_DIMENSIONS = {"lda", "ldb", "ldc"}
+_BLAS_COLUMNS = {"transa", "transb", "a_type", "b_type", "compute_type"}
 # Columns that surely say nothing about the GEMM. Any other that is not read gets a note.
 _LABELS = re.compile(
     r"|index|id|tag|layer|model|notes?|comments?|count|calls|vmfbhash|meanmicroseconds|arithmeticintensity"
     r"|[tg]flops|time|ok"
 )
-_BENCHMARK_NAME = re.compile(r"gemm_\w+?_\w+?_\w+?_[^_]+_(b?f16|f32|f64|i16|i32)(?:_|$)")
+_BENCHMARK_NAME = re.compile(r"gemm_\w+?_\w+?_\w+?_[^_]+_(?P<accumulator>b?f16|f32|f64|i16|i32)(?:_|$)")
 _TRUTH = {
     **dict.fromkeys(("1", "1.0", "true", "yes", "y"), True),
     **dict.fromkeys(("0", "0.0", "false", "no", "n"), False),
 }
 _DYNAMIC = (str(-(2**63)), "-1", "D", "?")  # The first is MLIR's kDynamic.
+# Is searched for in a row whose cells each follow a NUL.
 _TOTAL = re.compile(r"\0(?i:(?:grand |sub)?totals?|sum|average|mean)[: ]*(?:\0|$)")
 _BLANK = ("", "-", "n/a", "na", "nan", "none", "null")
 _SWITCHES = {option.field for option in OPTIONS if not option.metavar}
 _NORMALIZERS = {option.field: option.normalize for option in OPTIONS}
 
+# Sizes as spreadsheets format them: 1,024 or 1 024,00, and 1.024E+03.
+_GROUPED_DIGITS = re.compile(
+    r"(?P<whole>[1-9]\d{0,2}(?P<separator>[,.\s'\u2019_])\d{3}(?:(?P=separator)\d{3})*)"
+    r"(?:(?!(?P=separator))[.,]0+)?"
+)
+_SCIENTIFIC = re.compile(r"(?P<whole>\d)[.,](?P<fraction>\d{1,12})[eE]\+?(?P<exponent>\d\d?)")
+
 
 def header_delimiter(line: str) -> str | None:
     """The delimiter with which this line has M, N and K as headings, if there is one."""
     for delimiter in _DELIMITERS:
-        if delimiter in line and len(line) < 20_000:
+        if delimiter in line and len(line) < _MAX_HEADER_LENGTH:
             cells = next(_rows([line.replace("\r", "")], delimiter))
             # A title such as "The M N K of our model" is no header.
             is_prose = delimiter == " " and not all(_is_known(cell) for cell in cells)
@@ -128,10 +138,22 @@ class _Layout:
     def __init__(self, headings: list[str], delimiter: str) -> None:
         self._delimiter = delimiter
         self._width = len(headings)
+        # hipblaslt-bench puts the problem's number, as in [0]:, before its first heading.
         self._names = [re.sub(r"^\[\d+\]:", "", heading.strip()).lower() for heading in headings]
-        self._is_blas = not {"lda", "ldb", "ldc"}.isdisjoint(self._names)
+        self._is_blas = not _LEADING_DIMENSIONS.isdisjoint(self._names)
         self._columns: dict[str, int] = {}
-        self.notes: list[str] = []
+        unread = self._assign_columns(headings)
+        self._sizes = [self._columns[name] for name in "MNK"]
+        self._name = self._columns.pop("name", None)
+        if self._is_blas and not _BLAS_COLUMNS.issubset(self._names):
+            raise InputError(
+                "leading dimensions suggest column-major BLAS calls, but transA, transB, a_type, b_type "
+                "or compute_type is missing; add them, or remove lda, ldb and ldc if it is row-major"
+            )
+        self.notes = self._header_notes(unread)
+
+    def _assign_columns(self, headings: list[str]) -> list[str]:
+        """Returns the headings that may say something about the GEMM, and are not read."""
         unread = []
         for index, heading in enumerate(headings):
             key = _key(heading)
@@ -145,20 +167,17 @@ class _Layout:
                 self._columns[column] = index
             elif not _LABELS.fullmatch(key):
                 unread.append(excerpt(heading.strip()))
-        self._sizes = [self._columns[name] for name in "MNK"]
-        self._name = self._columns.pop("name", None)
+        return unread
+
+    def _header_notes(self, unread: list[str]) -> list[str]:
         if self._is_blas:
-            if not {"transa", "transb", "a_type", "b_type", "compute_type"} <= set(self._names):
-                raise InputError(
-                    "leading dimensions suggest column-major BLAS calls, but transA, transB, a_type, b_type "
-                    "or compute_type is missing; add them, or remove lda, ldb and ldc if it is row-major"
-                )
-            self.notes.append("assumed column-major calls, as the table has leading dimensions")
-            return
+            return ["assumed column-major calls, as the table has leading dimensions"]
+        notes = []
         if unread:
-            self.notes.append(f"dropped the columns {', '.join(unread[:20])}")
+            notes.append(f"dropped the columns {', '.join(unread[:_MAX_COLUMNS_IN_NOTE])}")
         if "transa" in self._names:
-            self.notes.append("assumed row-major GEMMs, though transA is a name from column-major BLAS")
+            notes.append("assumed row-major GEMMs, though transA is a name from column-major BLAS")
+        return notes
 
     def has_sizes(self, cells: list[str]) -> bool:
         return any(index < len(cells) and cells[index].strip()[:1].isdigit() for index in self._sizes)
@@ -174,7 +193,7 @@ class _Layout:
             if log.has_call(self._delimiter.join(cells)):
                 raise InputError("a logged call follows a table's header; put the two in separate files")
             if not all(index < len(cells) and cells[index].strip() for index in self._sizes):
-                return Reading([], ["skipped a row without sizes"])
+                return Reading.skipped("a row without sizes")
         if any(cell.strip() for cell in cells[self._width :]):
             raise InputError(
                 f"the row has {len(cells)} cells and the header {self._width}; quote cells that hold "
@@ -184,9 +203,9 @@ class _Layout:
             try:
                 return read_hipblaslt(dict(zip(self._names, map(str.strip, cells), strict=False)))
             except Skip as skip:
-                return Reading([], [f"skipped {skip}"])
+                return Reading.skipped(skip)
         cells = cells + [""] * (self._width - len(cells))
-        reading = Reading([{}], [])
+        reading = Reading(gemms=[{}], notes=[])
         if accumulator := self._accumulator(cells):
             reading.gemms[0]["accumulator_element_type"] = accumulator
         for column, index in self._columns.items():
@@ -195,13 +214,13 @@ class _Layout:
             except InputError as error:
                 raise InputError(f"column {excerpt(self._names[index])}: {error}") from None
             except Skip as skip:
-                return Reading([], [f"skipped {skip}"])
+                return Reading.skipped(skip)
         return reading
 
     def _accumulator(self, cells: list[str]) -> str:
         """iree-kernel-benchmark has it only in a kernel's name."""
         match = self._name is not None and _BENCHMARK_NAME.match(cells[self._name])
-        return match[1] if match else ""
+        return match["accumulator"] if match else ""
 
     def _add(self, reading: Reading, column: str, cell: str, cells: list[str]) -> None:
         fields = reading.gemms[0]
@@ -236,9 +255,9 @@ def _fields(column: str, cell: str, delimiter: str) -> Fields:
     if column == "variant":
         return dict(zip(("tA", "tB"), variant(cell), strict=True))
     if column in ("tA", "tB"):
-        return {column: "T" if cell.upper() in ("T", "C") or _truth(cell, "N or T") else "N"}
+        return {column: "T" if cell.upper() in ("T", "C") or _truth(cell, wanted="N or T") else "N"}
     if column in _SWITCHES:
-        return {column: _truth(cell, "true or false")}
+        return {column: _truth(cell, wanted="true or false")}
     if column == "batch":
         batch = _size(cell, delimiter)
         return {"batch": None if batch == 1 else batch}
@@ -261,13 +280,14 @@ def _size(cell: str, delimiter: str) -> int:
     if not cell.isdecimal():
         if re.fullmatch(r"\d{1,3}\.\d{3}", cell) or (delimiter != "," and re.fullmatch(r"\d{1,3},000", cell)):
             raise InputError(f"{excerpt(cell)} is ambiguous; write sizes without separators or decimals")
-        if grouped := re.fullmatch(r"([1-9]\d{0,2}([,.\s'\u2019_])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,]0+)?", cell):
-            cell = grouped[1].replace(grouped[2], "")
-        elif exponent := re.fullmatch(r"(\d)[.,](\d{1,12})[eE]\+?(\d\d?)", cell):
-            digits, length = exponent[1] + exponent[2], int(exponent[3]) + 1
+        if grouped := _GROUPED_DIGITS.fullmatch(cell):
+            cell = grouped["whole"].replace(grouped["separator"], "")
+        elif scientific := _SCIENTIFIC.fullmatch(cell):
+            digits = scientific["whole"] + scientific["fraction"]
+            length = int(scientific["exponent"]) + 1
             if len(digits) < length or digits[length:].strip("0"):
                 raise InputError(f"{excerpt(cell)} may be rounded; write the size in full")
             cell = digits[:length]
         else:
             cell = re.sub(r"[.,]0+$", "", cell)
-    return size(cell[:40])
+    return size(cell[:EXCERPT_LENGTH])

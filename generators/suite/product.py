@@ -22,6 +22,7 @@ def count(axes: Sequence[Axis]) -> int:
 
 
 def combinations(axes: Sequence[Axis]) -> Iterator[dict[str, Any]]:
+    """One alternative from each axis, merged. Where two set the same field, the later axis wins."""
     for choice in itertools.product(*axes):
         yield {field: value for fields in choice for field, value in fields.items()}
 

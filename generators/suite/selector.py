@@ -25,6 +25,11 @@ def _transpose(value: object) -> object:
     return value
 
 
+def _type_triple(value: Any) -> str:
+    """A config fills in the types that a spelling leaves out."""
+    return spell_types(GemmConfig(M=1, N=1, K=1, **type_fields(value)))
+
+
 def _type_name(value: object) -> str:
     return element_type(value).name
 
@@ -36,11 +41,12 @@ _NORMALIZERS: dict[str, Callable[[Any], Any]] = {
     "tA": _transpose,
     "tB": _transpose,
     "variant": variant,
-    "types": lambda value: spell_types(GemmConfig(1, 1, 1, **type_fields(value))),
+    "types": _type_triple,
     **{f"{role}_element_type": _type_name for role in ("operand", "rhs", "accumulator", "result")},
     **{option.field: option.normalize for option in OPTIONS},
 }
 
+# What a condition may name that is no field of a config, or that a config may leave empty.
 _DERIVED: dict[str, Callable[[GemmConfig], Any]] = {
     "shape": lambda config: (config.M, config.N, config.K),
     "variant": lambda config: config.tA + config.tB,
@@ -55,8 +61,13 @@ _BOUNDS: dict[str, Callable[[int, int], bool]] = {
 }
 
 
+_SIZES = ("M", "N", "K", "batch")  # The fields that take bounds.
+
+
 @dataclass(frozen=True)
 class _Condition:
+    """The field has one of `values`, or else is within all of `bounds`."""
+
     field: str
     values: tuple[Any, ...] | None = None
     bounds: tuple[tuple[str, int], ...] = ()
@@ -65,9 +76,10 @@ class _Condition:
     def holds(self, config: GemmConfig) -> bool:
         value = _DERIVED[self.field](config) if self.field in _DERIVED else getattr(config, self.field)
         if self.values is not None:
-            return (value in self.values) != self.negated
-        within = isinstance(value, int) and all(_BOUNDS[name](value, bound) for name, bound in self.bounds)
-        return within != self.negated
+            is_met = value in self.values
+        else:
+            is_met = isinstance(value, int) and all(_BOUNDS[name](value, bound) for name, bound in self.bounds)
+        return not is_met if self.negated else is_met
 
 
 @dataclass(frozen=True)
@@ -98,9 +110,11 @@ def _condition(field: str, value: Any) -> _Condition:
     value = value["not"] if negated else value
     if not isinstance(value, dict):
         values = value if isinstance(value, list) else [value]
-        return _Condition(field, tuple(map(_NORMALIZERS[field], values)), negated=negated)
-    if field not in ("M", "N", "K", "batch"):
+        return _Condition(field, values=tuple(map(_NORMALIZERS[field], values)), negated=negated)
+    if field not in _SIZES:
         raise InputError(f"{field} is not a size, so it takes values or {{ not = ... }}, and no bounds")
-    for name in value.keys() - _BOUNDS.keys():
-        raise unknown("bound", name, _BOUNDS)
-    return _Condition(field, None, tuple((name, size(bound)) for name, bound in value.items()), negated)
+    for name in value:
+        if name not in _BOUNDS:
+            raise unknown("bound", name, _BOUNDS)
+    bounds = tuple((name, size(bound)) for name, bound in value.items())
+    return _Condition(field, bounds=bounds, negated=negated)

@@ -9,23 +9,33 @@ import re
 from generators.errors import InputError
 
 _COMPARISONS = {
-    ">=": operator.ge, "<=": operator.le, "==": operator.eq, "!=": operator.ne, ">": operator.gt, "<": operator.lt,
-}  # fmt: skip
+    ">=": operator.ge,
+    "<=": operator.le,
+    "==": operator.eq,
+    "!=": operator.ne,
+    ">": operator.gt,
+    "<": operator.lt,
+}
+_CLAUSE = re.compile(r"(?P<comparison>>=|<=|==|!=|>|<)?(?P<bound>\d{1,6}(?:\.\d{1,6}){0,2})")
+_NEWER_THAN_ALL = (10**6, 0, 0)  # A bound has at most six digits.
 
 
 def release(version: str) -> tuple[int, ...]:
     """`3.14.0rc20261115` is (3, 14, 0). A build without a number counts as newer than all."""
     match = re.match(r"(\d+)\.(\d+)(?:\.(\d+))?", version)
-    return tuple(int(part or 0) for part in match.groups()) if match else (10**6, 0, 0)
+    if not match:
+        return _NEWER_THAN_ALL
+    return tuple(int(part) for part in match.groups(default="0"))
 
 
 def in_range(version: str, versions: str) -> bool:
     """Each bound is compared to as many places as it has, so `<=3.6` includes 3.6.1."""
-    verdicts = []
+    verdicts = []  # No early return: a malformed clause is refused whatever the version.
     for clause in filter(None, versions.replace(" ", "").split(",")):
-        match = re.fullmatch(r"(>=|<=|==|!=|>|<)?(\d{1,6}(?:\.\d{1,6}){0,2})", clause)
+        match = _CLAUSE.fullmatch(clause)
         if not match:
             raise InputError(f"malformed version range {versions!r}: write it like '>=3.4, <3.9'")
-        bound = tuple(map(int, match[2].split(".")))
-        verdicts.append(_COMPARISONS[match[1] or "=="](release(version)[: len(bound)], bound))
+        compare = _COMPARISONS[match["comparison"] or "=="]
+        bound = tuple(int(part) for part in match["bound"].split("."))
+        verdicts.append(compare(release(version)[: len(bound)], bound))
     return all(verdicts)
