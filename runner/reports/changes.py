@@ -7,13 +7,19 @@ from runner.reports.overview import cases
 from runner.results.diff import Change, Difference
 
 _MAX_ROWS = 50
+_MAX_TEXT_LINE = 600
 
 
 def changes_text(differences: Sequence[Difference], notes: Sequence[str]) -> str:
     lines = [one_line(note) for note in notes]
     for heading, group in _groups(differences):
-        lines += [heading, *(f"  {one_line(f'{d.id} on {d.target}: {d.detail}', 600)}" for d in group), ""]
-    return "\n".join([*lines, _verdict(differences)]) + "\n"
+        lines.append(heading)
+        for difference in group:
+            line = f"{difference.id} on {difference.target}: {difference.detail}"
+            lines.append(f"  {one_line(line, limit=_MAX_TEXT_LINE)}")
+        lines.append("")
+    lines.append(_verdict(differences))
+    return "\n".join(lines) + "\n"
 
 
 def changes_markdown(differences: Sequence[Difference] | None, notes: Sequence[str]) -> str:
@@ -27,15 +33,19 @@ def changes_markdown(differences: Sequence[Difference] | None, notes: Sequence[s
         blocks += [
             f"## {heading}",
             table(["Case", "Target", "Change"], rows),
-            *left_out(len(group), _MAX_ROWS),
+            *left_out(total=len(group), shown=_MAX_ROWS),
         ]
     return document(blocks)
 
 
 def _groups(differences: Sequence[Difference]) -> Iterator[tuple[str, list[Difference]]]:
+    """A heading and its differences, for each kind of change that occurs."""
     for change in Change:
         if group := [each for each in differences if each.change is change]:
-            yield f"{change.title} ({len(group):,}){': regression' if change.is_regression else ''}", group
+            heading = f"{change.title} ({len(group):,})"
+            if change.is_regression:
+                heading += ": regression"
+            yield heading, group
 
 
 def _verdict(differences: Sequence[Difference]) -> str:

@@ -5,50 +5,74 @@ from collections.abc import Iterable, Sequence
 
 # GitHub drops a summary of over 1 MiB, and a step may put a report and a diff into one.
 _MAX_BYTES = 400_000
+_MAX_LINE = 300
+
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")  # Control characters and lone surrogates.
+_MARKUP = re.compile(r"[][\\`*_<>&|~#$]")
+_UNESCAPED_BAR = re.compile(r"(?<!\\)\|")
+_BETWEEN_BLOCKS = "\n\n"
 
 
-def one_line(text: str, limit: int = 300) -> str:
-    line = " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", " ", text).split())
+def one_line(text: str, limit: int = _MAX_LINE) -> str:
+    line = " ".join(_UNPRINTABLE.sub(" ", text).split())
     return line if len(line) <= limit else f"{line[: limit - 1]}…"
 
 
-def prose(text: str, limit: int = 300) -> str:
-    return re.sub(r"[][\\`*_<>&|~#$]", r"\\\g<0>", one_line(text, limit))
+def prose(text: str, limit: int = _MAX_LINE) -> str:
+    return _MARKUP.sub(r"\\\g<0>", one_line(text, limit))
 
 
 def code(text: str) -> str:
     line = one_line(text)
-    fence = _fence(line, 1)
-    return f"{fence} {line} {fence}" if "`" in line or not line else f"`{line}`"
+    if line and "`" not in line:
+        return f"`{line}`"
+    fence = _fence(line, shortest=1)
+    return f"{fence} {line} {fence}"
 
 
 def code_block(text: str) -> str:
-    fence = _fence(text, 3)
+    fence = _fence(text, shortest=3)
     return f"{fence}\n{text}\n{fence}"
 
 
-def _fence(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+def _fence(text: str, shortest: int) -> str:
+    """More backticks than the text has in a row."""
+    longest_run = max(map(len, re.findall("`+", text)), default=0)
+    return "`" * max(shortest, longest_run + 1)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """Cells are Markdown already. A bar would end one even inside a code span."""
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join("| " + " | ".join(re.sub(r"(?<!\\)\|", r"\\|", c) for c in line) + " |" for line in lines)
+    """Cells are Markdown already."""
+    rule = ["---"] * len(header)
+    return "\n".join(_row(cells) for cells in (header, rule, *rows))
+
+
+def _row(cells: Sequence[str]) -> str:
+    """A bar would end a cell even inside a code span."""
+    escaped = [_UNESCAPED_BAR.sub(r"\\|", cell) for cell in cells]
+    return f"| {' | '.join(escaped)} |"
 
 
 def left_out(total: int, shown: int, what: str = "") -> list[str]:
-    return [f"… and {total - shown:,} more{what and ' '}{what}."] if total > shown else []
+    """A block that counts what is not shown, or no block."""
+    if total <= shown:
+        return []
+    more = f"more {what}" if what else "more"
+    return [f"… and {total - shown:,} {more}."]
 
 
 def document(blocks: Iterable[str]) -> str:
     """Whole blocks are left out, so that no table or fence stays open."""
-    kept, room, cut = [], _MAX_BYTES, False
+    kept = []
+    room = _MAX_BYTES
+    is_cut = False
     for block in blocks:
-        size = len(block.encode(errors="backslashreplace")) + 2
+        size = len(block.encode(errors="backslashreplace")) + len(_BETWEEN_BLOCKS)
         if size <= room:
             kept.append(block)
             room -= size
         else:
-            cut = True
-    return "\n\n".join(kept + cut * ["Parts are left out to fit a job summary."]) + "\n"
+            is_cut = True
+    if is_cut:
+        kept.append("Parts are left out to fit a job summary.")
+    return _BETWEEN_BLOCKS.join(kept) + "\n"
