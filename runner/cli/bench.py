@@ -1,39 +1,35 @@
 """`gemmcheck bench`."""
 
 import argparse
+import contextlib
 import sys
-import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from generators.errors import InputError
 from generators.files import write_atomically
-from runner.cli.checking import check, check_outputs, conclude
-from runner.engine import settings
-from runner.engine.checker import Checked
-from runner.engine.plan import Batch
-from runner.engine.work import Work
+from runner.cli.checking import check, conclude, machine_for, saving
+from runner.engine import options
+from runner.engine.recorder import Recorder, RunFile
+from runner.engine.selection import select
+from runner.engine.settings import check_positive
+from runner.engine.terms import Terms
 from runner.reports.roofline import check_can_plot, roofline
 from runner.reports.terminal import Progress
 from runner.reports.timings import timings_csv, timings_table
-from runner.results.record import Status
-from runner.results.results_file import Run, write_run
-from runner.timing.rounds import REPETITIONS, Contestant, measure_all
+from runner.results.outcome import Skip
+from runner.results.results_file import run_to_text
+from runner.system.outputs import Kind, Output, check_outputs
+from runner.timing.rounds import REPETITIONS, TimedJob, jobs_to_time
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    settings.add_sources(parser)
-    verdict = {name: settings.VERDICT_OPTIONS[name] for name in ("known_failures", "require_device")}
-    groups = settings.SELECTION_OPTIONS, settings.BUILD_OPTIONS, settings.DEVICE_OPTIONS, verdict
-    settings.add_options(parser.add_argument, *groups)
     add = parser.add_argument
+    options.add_sources(add)
+    verdict = options.named("known_failures", "require_device")
+    options.add_options(add, options.SELECTION, options.BUILD, options.DEVICE, verdict)
     add("--rounds", type=int, default=3, metavar="N", help=f"each gives {REPETITIONS} samples (default: 3)")
-    add(
-        "--sample-seconds",
-        type=float,
-        default=0.1,
-        metavar="S",
-        help="the least time per sample (default: 0.1)",
-    )
+    add("--sample-seconds", type=float, default=0.1, metavar="S", help="the least time per sample (default: 0.1)")
     add("--json", type=Path, metavar="FILE", help="write the results file, with timings")
     add("--csv", type=Path, metavar="FILE", help="write a CSV with iree-kernel-benchmark's columns first")
     add("--plot", type=Path, metavar="FILE.png", help="draw a roofline plot; needs matplotlib")
@@ -42,45 +38,50 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    check_outputs(arguments.json, arguments.csv, arguments.plot)
-    for name in ("rounds", "sample_seconds", "peak_tflops", "peak_gbps"):
-        settings.check_positive(name, getattr(arguments, name))
+    _check_options(arguments)
+    machine = machine_for(arguments)
+    work = select(machine, arguments.sources)
+    outputs = [
+        Output("--json", arguments.json, Kind.RESULTS),
+        Output("--csv", arguments.csv, Kind.REPORT),
+        Output("--plot", arguments.plot, Kind.REPORT),
+    ]
+    check_outputs(outputs, work.input_files)
+    batches, recorder = work.batches(), Recorder(work.environment())
+    skips = [batch.placement for batch in batches if isinstance(batch.placement, Skip)]
+    if len(skips) == len(batches):
+        raise InputError(f"nothing can be timed: {skips[0].text}")
+
+    terms = Terms(machine.settings, machine.known_failures, keep_builds=True)
+    files: list[RunFile] = [(arguments.json, run_to_text), (arguments.csv, lambda run: timings_csv(run.results))]
+    with saving(recorder, files):
+        checked = check(machine, batches, terms, recorder)
+        _time(jobs_to_time(batches, checked, terms), arguments.rounds, arguments.sample_seconds, recorder)
+
+    run = recorder.run()
+    timed = [result for result in run.results if result.timing]
+    if timed and arguments.plot:
+        write_atomically(arguments.plot, roofline(timed, arguments.plot, arguments.peak_tflops, arguments.peak_gbps))
+    if timed:
+        print(timings_table(timed))
+    return conclude(run, [f"{len(timed)} timed; a kernel that is not verified gets no time"])
+
+
+def _check_options(arguments: argparse.Namespace) -> None:
+    check_positive("--rounds", arguments.rounds)
+    check_positive("--sample-seconds", arguments.sample_seconds)
+    check_positive("--peak-tflops", arguments.peak_tflops)
+    check_positive("--peak-gbps", arguments.peak_gbps)
     if arguments.plot:
         check_can_plot(arguments.plot)
-    work = Work.of(arguments.sources, settings.Settings.of(vars(arguments)))
-    if not any(batch.station.devices for batch in work.batches):
-        raise InputError(f"nothing can be timed: {work.batches[0].station.no_device}")
-    run = _verify_and_time(work, arguments.rounds, arguments.sample_seconds)
-    if arguments.json:
-        write_run(arguments.json, run)
-    if arguments.csv:
-        write_atomically(arguments.csv, timings_csv(run.results))
-    timed = sum(result.timing is not None for result in run.results)
-    if arguments.plot and timed:
-        write_atomically(
-            arguments.plot, roofline(run.results, arguments.plot, arguments.peak_tflops, arguments.peak_gbps)
-        )
-    if timed:
-        print(timings_table(run.results))
-    return conclude(run, [f"{timed} timed; a kernel that is not verified gets no time"])
 
 
-def _verify_and_time(work: Work, rounds: int, seconds: float) -> Run:
-    contestants: dict[int, Contestant] = {}
-
-    def keep(batch: Batch, checked: Checked) -> None:
-        if checked.result.status is Status.VERIFIED and checked.built and checked.built.module:
-            config = batch.cases[checked.position].config
-            contestants[id(checked.result)] = Contestant(config, checked.built.module, batch.station, checked.result)
-
-    run = check(work, keep)
-    complete = run.environment["complete"]
-    progress = Progress(rounds * len(contestants), sys.stdout, sys.stderr)
-    try:
-        for each in measure_all(list(contestants.values()), rounds * complete, seconds, work.site.settings.timeout):
-            progress.add(each.result)
-    except KeyboardInterrupt:
-        complete = False
-    progress.close()
-    results = [contestants[id(result)].result if id(result) in contestants else result for result in run.results]
-    return Run(results, run.environment | {"complete": complete, "seconds": round(time.time() - work.started, 1)})
+def _time(jobs: Sequence[TimedJob], rounds: int, seconds: float, recorder: Recorder) -> None:
+    """One at a time, with nothing else running."""
+    with contextlib.closing(Progress(rounds * len(jobs), sys.stdout, sys.stderr)) as progress:
+        for _ in range(rounds):
+            for timed in jobs:
+                if timed.is_verified:
+                    timed.measure(seconds)
+                    recorder.record(timed.job, timed.result)
+                    progress.add(timed.result)

@@ -5,17 +5,19 @@ import contextlib
 import re
 from dataclasses import replace
 
-from generators.errors import InputError, unknown
+from generators.errors import InputError, SetupError, unknown
 from generators.suite.versions import release
+from runner.cli.checking import warn
 from runner.cli.repro import add_case_arguments
 from runner.compiler.cache import default_folder
-from runner.engine.selection import read_cases
+from runner.engine.machine import Machine
+from runner.engine.selection import select
 from runner.engine.settings import Settings
-from runner.engine.station import Site
-from runner.engine.work import Work
-from runner.results.record import STAGES, Result, Status
+from runner.engine.sources import read_sources
+from runner.results.failure import Failure
+from runner.results.result import Result, Status
 from runner.triage.bisection import narrow_down
-from runner.triage.finding import Lab, is_same
+from runner.triage.finding import Finder
 from runner.triage.releases import environment_of, published
 
 
@@ -31,50 +33,24 @@ def execute(arguments: argparse.Namespace) -> int:
     if settings.iree:
         raise InputError("bisect installs the releases itself, so it takes no --iree")
     # Bad input is refused before anything is downloaded.
-    read_cases(arguments.source)
-    Site(settings)
+    read_sources([arguments.source], warn)
+    Machine(settings, warn)
     versions = published()
-    good, bad = (_position(name, versions) for name in (arguments.good, arguments.bad))
+    good, bad = _position(arguments.good, versions), _position(arguments.bad, versions)
     if good == bad:
         raise InputError("--good and --bad name the same release")
 
-    def check(version: str, settings: Settings) -> Result:
-        work = Work.of(
-            [arguments.source],
-            replace(settings, iree=environment_of(version, settings.cache_dir or default_folder())),
-        )
-        if len({case.id for batch in work.batches for case in batch.cases}) > 1:
-            raise InputError("several cases are selected; name one by its ID, or add --only ID")
-        with contextlib.closing(Lab(work.site)) as lab:
-            for batch in work.batches:
-                if (result := lab.check(batch.cases[0], batch.station)[0]).failures:
-                    break
-        print(
-            f"{version}: {result.status} on {result.target}" + f": {result.message}" * bool(result.failures),
-            flush=True,
-        )
-        return result
-
-    failed = check(versions[bad], settings)
+    failed = _check(arguments.source, versions[bad], settings)
     if (pursued := failed.failure) is None:
         raise InputError(f"the case does not fail on {versions[bad]}, which --bad names")
     settings = replace(settings, target=(failed.target,))
 
     def is_bad(version: str) -> bool | None:
-        """A release that fails in another way, or cannot try the case, does not tell."""
         try:
-            result = check(version, settings)
-        except InputError as error:
+            return _shows(_check(arguments.source, version, settings), pursued)
+        except (InputError, SetupError) as error:
             print(f"{version}: {error}", flush=True)
             return None
-        if any(is_same(failure, pursued) for failure in result.failures):
-            return True
-        needs_device = failed.stage in STAGES[2:]
-        return (
-            False
-            if result.status is Status.VERIFIED or (result.status is Status.COMPILED and not needs_device)
-            else None
-        )
 
     if is_bad(versions[good]) is not False:
         raise InputError(f"the case does not pass on {versions[good]}, which --good names")
@@ -85,6 +61,26 @@ def execute(arguments: argparse.Namespace) -> int:
     else:
         print(f"First fixed release: {' or '.join([*silent[::-1], passing])} (last bad: {failing})")
     return 0
+
+
+def _check(source: str, version: str, settings: Settings) -> Result:
+    """On the first target where the case fails, or else on the last."""
+    environment = environment_of(version, settings.cache_dir or default_folder())
+    machine = Machine(replace(settings, iree=environment), warn)
+    with contextlib.closing(Finder(machine)) as finder:
+        result = finder.check_until_failure(select(machine, [source]))[-1].result
+    message = f": {result.message}" if result.failures else ""
+    print(f"{version}: {result.status} on {result.target}{message}", flush=True)
+    return result
+
+
+def _shows(result: Result, pursued: Failure) -> bool | None:
+    """None if the release cannot tell: it fails in another way, or did not get that far."""
+    if any(failure.is_like(pursued) for failure in result.failures):
+        return True
+    if result.status is Status.VERIFIED or (result.status is Status.COMPILED and not pursued.stage.needs_device):
+        return False
+    return None
 
 
 def _position(name: str, versions: list[str]) -> int:

@@ -1,59 +1,63 @@
-"""What the commands that check many cases have in common: their progress and their ending."""
+"""What the commands that check cases have in common: their start, their progress and their ending."""
 
+import argparse
 import contextlib
 import sys
-import time
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 
-from generators.errors import InputError
-from generators.files import check_writable
-from runner.engine.checker import Checked, Checker
-from runner.engine.jobs import check_all
-from runner.engine.plan import Batch
-from runner.engine.work import Work
+from generators.errors import STATUS_CANNOT_RUN, InputError
+from runner.engine.job import Batch, Checked
+from runner.engine.machine import Machine
+from runner.engine.pool import Pool
+from runner.engine.recorder import Recorder, RunFile
+from runner.engine.settings import Settings
+from runner.engine.terms import Terms
 from runner.reports.terminal import Progress, summary
-from runner.results.record import Status
-from runner.results.results_file import Run
+from runner.results.judge import judge_run
+from runner.results.run import Run
 
 
-def check_outputs(*paths: Path | None) -> None:
-    for path in filter(None, paths):
-        check_writable(path)
+def warn(text: str) -> None:
+    print(f"warning: {text}", file=sys.stderr, flush=True)
 
 
-def check(work: Work, keep: Callable[[Batch, Checked], None] | None = None) -> Run:
-    """Check everything, showing progress. After Ctrl-C, the results so far are returned."""
-    for notice in work.site.notices:
-        print(f"warning: {notice}", file=sys.stderr)
-    checker = Checker(work.site.settings, work.site.known_failures, keep_builds=keep is not None)
-    results, progress = [], Progress(work.total, sys.stdout, sys.stderr)
+def machine_for(arguments: argparse.Namespace) -> Machine:
+    return Machine(Settings.of(vars(arguments)), warn)
+
+
+def check(machine: Machine, batches: Sequence[Batch], terms: Terms, recorder: Recorder) -> list[Checked]:
+    """Records each result, and only then shows it."""
+    done = []
+    total = sum(len(batch.jobs) for batch in batches)
+    with (
+        contextlib.closing(Progress(total, sys.stdout, sys.stderr)) as progress,
+        contextlib.closing(Pool(terms, machine.processes)) as pool,
+    ):
+        for checked in pool.check(batches):
+            recorder.record(checked.job, checked.result)
+            done.append(checked)
+            progress.add(checked.result)
+    machine.trim_cache()
+    return done
+
+
+@contextlib.contextmanager
+def saving(recorder: Recorder, files: Sequence[RunFile]) -> Iterator[None]:
+    """Save first, then print. After an interrupt, the terminal also gets what there is."""
     try:
-        with contextlib.closing(check_all(work.batches, checker, work.site.jobs)) as stream:
-            for batch, checked in stream:
-                results.append(checked.result)
-                progress.add(checked.result)
-                if keep:
-                    keep(batch, checked)
-        work.finish()
+        with recorder.saving(files):
+            yield
     except KeyboardInterrupt:
-        progress.say(f"Interrupted after {len(results)} of {work.total} cases.")
-    progress.close()
-    ending = {"seconds": round(time.time() - work.started, 1), "complete": len(results) == work.total}
-    return Run(sorted(results, key=lambda result: (result.target, result.id)), work.environment() | ending)
+        run = recorder.run()
+        print(f"\n{summary(run.results)}\nInterrupted after {len(run.results)} of {run.environment.planned} cases.")
+        raise
 
 
 def conclude(run: Run, notes: Sequence[str] = ()) -> int:
     """Print the closing table, and return the exit status."""
-    failing = sum(result.fails_run for result in run.results)
-    verdict = (
-        f"{failing} of {len(run.results)} results fail the run"
-        if failing
-        else f"{len(run.results)} results, none failing"
-    )
-    print("\n".join(["", summary(run.results), *notes, f"{verdict}, in {run.environment['seconds']} s"]))
-    if not run.environment["complete"]:
-        return 130
-    if all(result.status is Status.UNSUPPORTED for result in run.results):
-        raise InputError("every case is unsupported, so nothing was checked")
-    return 1 if failing else 0
+    verdict = judge_run(run)
+    print("\n".join(["", summary(run.results), *notes]))
+    if verdict.exit_status == STATUS_CANNOT_RUN:
+        raise InputError(verdict.text)
+    print(f"{verdict.text}, in {run.environment.seconds} s")
+    return verdict.exit_status

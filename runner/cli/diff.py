@@ -3,11 +3,12 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from generators.files import check_writable, write_atomically
+from generators.files import write_atomically
 from runner.reports.changes import changes_markdown, changes_text
 from runner.results.diff import compare
 from runner.results.merge import merge
 from runner.results.sources import read_runs, results_files
+from runner.system.outputs import Kind, Output, check_outputs
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -19,8 +20,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> int:
-    if arguments.markdown:
-        check_writable(arguments.markdown)
+    inputs = [*results_files(arguments.old), *results_files(arguments.new)]
+    check_outputs([Output("--markdown", arguments.markdown, Kind.REPORT)], inputs)
     new = merge(read_runs([arguments.new]))
     if arguments.allow_missing_old and not any(file.exists() for file in results_files(arguments.old)):
         note = f"There are no earlier results at {arguments.old}, so nothing was compared."
@@ -30,7 +31,7 @@ def execute(arguments: Namespace) -> int:
         return 0
     old = merge(read_runs([arguments.old]))
     notes = [f"Earlier run: {gap}" for gap in old.gaps] + [f"Later run: {gap}" for gap in new.gaps]
-    before, after = (side.run.environment["iree_compiler"] for side in (old, new))
+    before, after = old.run.environment.iree_compiler, new.run.environment.iree_compiler
     if before and after and before != after:
         notes.insert(0, f"The IREE compiler went from {before} to {after}.")
     differences = compare(old.run.results, new.run.results)

@@ -4,51 +4,67 @@ import argparse
 import importlib.metadata
 import platform
 
-from generators.errors import InputError
-from generators.suite.case import BACKENDS
-from runner.device.discovery import devices
-from runner.engine.settings import BUILD_OPTIONS, Settings, add_options
-from runner.engine.station import Site
-from runner.engine.work import own_version
-
-_REMEDIES = {
-    "cuda": "install NVIDIA's driver on a host with a GPU, or take a bundle to one",
-    "rocm": "install ROCm's HIP runtime on a host with an AMD GPU, or take a bundle to one",
-    "vulkan": "install a Vulkan driver; `apt-get install mesa-vulkan-drivers libvulkan1` gives lavapipe",
-}
+from generators.errors import InputError, SetupError
+from runner.backends.backend import Backend
+from runner.backends.targets import BACKENDS, Target
+from runner.cli.checking import machine_for
+from runner.compiler.toolchain import BuildSpec
+from runner.engine import options
+from runner.engine.machine import Machine
+from runner.results.outcome import Skip
+from runner.version import VERSION
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "The exit status is 2 if IREE's runtime is missing, or cannot load the compiler's modules."
-    add_options(parser.add_argument, {name: BUILD_OPTIONS[name] for name in ("iree", "cache_dir")})
+    parser.epilog = (
+        "The exit status is 2 if IREE's runtime is missing or cannot load the compiler's modules, "
+        "or if a GPU driver crashes."
+    )
+    options.add_options(parser.add_argument, options.named("iree", "cache_dir"))
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    site = Site(Settings.of(vars(arguments)))
-    runtime = site.installation.runtime
+    machine = machine_for(arguments)
     packages = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in ("numpy", "ml_dtypes"))
-    print(f"gemmcheck  {own_version()} on Python {platform.python_version()}, {packages}")
+    print(f"gemmcheck  {VERSION} on Python {platform.python_version()}, {packages}")
     try:
-        print(f"compiler   {site.compiler.version} at {site.compiler.binary}")
-        print(f"cache      {site.cache.folder}, at most {site.cache.limit >> 20} MiB")
-        stations = dict(zip(BACKENDS, map(site.station, site.targets), strict=True))
-    except InputError as error:
+        print(f"compiler   {machine.compiler.version} at {machine.compiler.binary}")
+        print(f"cache      {machine.cache.folder}, at most {machine.cache.limit >> 20} MiB")
+        has_compiler = True
+    except (InputError, SetupError) as error:
         print(f"compiler   {error}. Bundles run without one.")
-        stations = {}
-    if runtime is None:
-        raise InputError("no IREE runtime: run `pip install iree-base-runtime`")
-    print(f"runtime    {runtime.version or 'source build'} at {runtime.tools}")
-    for backend in BACKENDS:
-        station, (present, reason) = stations.get(backend), devices(runtime, backend)
-        use = station and f"{station.target}: {'executed' if station.devices else 'compiled, NOT executed'}"
-        print(f"\n{use or backend}")
-        for device in present:
-            sizes = f", subgroup size {device.subgroup_sizes[0]}" if device.subgroup_sizes else ""
-            print(f"  {device.name} ({device.architecture}{sizes}), --device {device.uri}")
-        if not present:
-            print(f"  {reason}\n  To execute: {_REMEDIES[backend]}.")
-        elif station and station.no_device:
-            print(f"  {station.no_device}")
-    if site.notices:
-        raise InputError(site.notices[0])
+        has_compiler = False
+    runtime = machine.installation.required_runtime
+    print(f"runtime    {runtime.label} at {runtime.tools}")
+
+    troubles = []
+    for backend in BACKENDS.values():
+        try:
+            print(f"\n{_use(machine, backend) if has_compiler else backend.name}")
+            _show_devices(machine, backend)
+        except InputError as error:
+            print(f"\n{backend.name}: {error}")
+        except SetupError as error:
+            print(f"\n{backend.name}: {error}")
+            troubles.append(error)
+    if troubles:
+        raise troubles[0]
     return 0
+
+
+def _use(machine: Machine, backend: Backend) -> str:
+    target = machine.resolve(Target(backend.name))
+    placement = machine.placement_for(machine.builder(BuildSpec(target)))
+    if not isinstance(placement, Skip):
+        return f"{target}: executed"
+    misfit = f"\n  {placement.text}" if machine.devices(backend).devices else ""
+    return f"{target}: compiled, NOT executed{misfit}"
+
+
+def _show_devices(machine: Machine, backend: Backend) -> None:
+    present = machine.devices(backend)
+    for device in present.devices:
+        sizes = f", subgroup size {device.subgroup_sizes[0]}" if device.subgroup_sizes else ""
+        print(f"  {device.name} ({device.architecture}{sizes}), --device {device.uri}")
+    if not present.devices and backend.gpus:
+        print(f"  {present.why_none}\n  To execute: {backend.gpus.remedy}.")

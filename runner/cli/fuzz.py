@@ -7,45 +7,51 @@ import random
 from pathlib import Path
 
 from generators.errors import InputError
-from runner.engine import settings
-from runner.engine.station import Site
-from runner.triage.fuzz import FINDINGS, Campaign
+from runner.cli.checking import machine_for
+from runner.engine import options
+from runner.engine.settings import check_positive
+from runner.results.outcome import Skip
+from runner.triage.fuzz import FINDINGS, Fuzzer
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    known = {"known_failures": settings.VERDICT_OPTIONS["known_failures"]}
-    settings.add_options(parser.add_argument, settings.BUILD_OPTIONS, settings.DEVICE_OPTIONS, known)
-    parser.add_argument("--seconds", type=float, default=60, metavar="S", help="how long to draw cases (default: 60)")
-    parser.add_argument("--seed", type=int, metavar="N", help="gives the same cases again (default: a random one)")
-    parser.add_argument("--out", type=Path, metavar="DIR", help="for the findings (default: a new fuzz-TARGET-SEED)")
+    add = parser.add_argument
+    options.add_options(add, options.BUILD, options.DEVICE, options.named("known_failures"))
+    add("--seconds", type=float, default=60, metavar="S", help="how long to draw cases (default: 60)")
+    add("--seed", type=int, metavar="N", help="gives the same cases again (default: a random one)")
+    add("--out", type=Path, metavar="DIR", help="for the findings (default: a new fuzz-TARGET-SEED)")
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    settings.check_positive("seconds", arguments.seconds)
+    check_positive("--seconds", arguments.seconds)
     if len(arguments.target or ()) != 1:
         raise InputError("fuzz takes exactly one --target")
-    site = Site(settings.Settings.of(vars(arguments)))
+    machine = machine_for(arguments)
+    (target,) = machine.targets
     seed = random.randrange(10**6) if arguments.seed is None else arguments.seed
-    (target,) = site.targets
-    stem = f"fuzz-{target.replace(':', '-')}-{seed}"
-    fresh = (Path(f"{stem}.{n}" if n else stem) for n in itertools.count())
-    folder = arguments.out or next(path for path in fresh if not path.exists())
+    folder = arguments.out or _new_folder(f"fuzz-{str(target).replace(':', '-')}-{seed}")
     if (folder / FINDINGS).exists():
         raise InputError(f"{folder / FINDINGS}: holds earlier findings; choose another --out")
-    campaign = Campaign(site, target, seed, folder, functools.partial(print, flush=True))
-    station = site.station(target)
-    print(
-        f"Fuzzing {target} with seed {seed}" + ("" if station.devices else f", not executing: {station.no_device}"),
-        flush=True,
-    )
-    status = 0
+    fuzzer = Fuzzer(machine, target, seed=seed, folder=folder, say=functools.partial(print, flush=True))
+    idle = f", not executing: {fuzzer.placement.text}" if isinstance(fuzzer.placement, Skip) else ""
+    print(f"Fuzzing {target} with seed {seed}{idle}", flush=True)
     try:
-        campaign.run(arguments.seconds)
+        fuzzer.run(arguments.seconds)
     except KeyboardInterrupt:
-        status = 130
-    campaign.save()
-    print(f"{campaign.counts.total()} cases: {', '.join(f'{n} {name}' for name, n in campaign.counts.most_common())}")
-    for cause in campaign.causes:
-        print(f"{cause.hits:4} × {cause.result.id}{' (not reduced)' * bool(cause.pending)}: {cause.result.kind}")
-    print(f"{len(campaign.causes)} new findings, in {folder / FINDINGS}")
-    return status or int(bool(campaign.causes))
+        _summarize(fuzzer, folder)
+        raise
+    _summarize(fuzzer, folder)
+    return 1 if fuzzer.bugs else 0
+
+
+def _new_folder(stem: str) -> Path:
+    names = itertools.chain([stem], (f"{stem}.{number}" for number in itertools.count(1)))
+    return next(path for path in map(Path, names) if not path.exists())
+
+
+def _summarize(fuzzer: Fuzzer, folder: Path) -> None:
+    counts = ", ".join(f"{count} {name}" for name, count in fuzzer.tried.most_common())
+    print(f"{fuzzer.tried.total()} cases: {counts}")
+    for bug in fuzzer.bugs:
+        print(f"{bug.hits:4} × {bug.result.id}{'' if bug.is_reduced else ' (not reduced)'}: {bug.result.kind}")
+    print(f"{len(fuzzer.bugs)} new findings, in {folder / FINDINGS}")

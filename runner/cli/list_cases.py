@@ -2,18 +2,27 @@
 
 import argparse
 
-from generators.suite.suite_file import built_in_suites
-from runner.engine.selection import narrow, read_cases, shard
-from runner.engine.settings import SELECTION_OPTIONS, Settings, add_options
+from runner.cli.checking import warn
+from runner.engine import options
+from runner.engine.selection import narrow, warn_of_unmatched_only
+from runner.engine.settings import Settings
+from runner.engine.shards import membership, parse_shard
+from runner.engine.sources import read_sources, warn_of_misspelt_targets
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("sources", nargs="*", metavar="SUITE|DIR|ID", help=f"default: {', '.join(built_in_suites())}")
-    add_options(parser.add_argument, SELECTION_OPTIONS)
+    options.add_sources(parser.add_argument)
+    options.add_options(parser.add_argument, options.SELECTION)
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    """It stops short of jobs, since those need targets and a compiler."""
     settings = Settings.of(vars(arguments))
-    cases = [case for name in arguments.sources or built_in_suites() for case in read_cases(name)]
-    print("\n".join(dict.fromkeys(case.id for case in shard(narrow(cases, settings), settings.shard))))
+    sources = read_sources(arguments.sources, warn)
+    for source in sources:
+        warn_of_misspelt_targets(source, requested=(), warn=warn)
+    cases = narrow((case for source in sources for case in source.cases), settings)
+    warn_of_unmatched_only(cases, settings, warn)
+    is_in_shard = membership(cases, parse_shard(settings.shard))
+    print("\n".join(dict.fromkeys(case.id for case in cases if is_in_shard(case))))
     return 0

@@ -2,11 +2,11 @@
 
 import argparse
 import importlib
-import signal
 import sys
 from collections.abc import Sequence
 
 from generators.errors import exit_status
+from runner.system.interrupts import stop_on_signals
 
 COMMANDS = {
     "generate": ("generators.cli", "write GEMMs as MLIR, from flags or from your own logs"),
@@ -27,6 +27,11 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
+    with stop_on_signals():
+        return exit_status(lambda: _execute(words))
+
+
+def _execute(words: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="gemmcheck", description="End-to-end matmul tests for IREE.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, (module_name, summary) in COMMANDS.items():
@@ -35,11 +40,6 @@ def main(argv: Sequence[str] | None = None) -> int:
             module = importlib.import_module(module_name)
             module.add_arguments(command)
             # Intermixed, so that a suite may stand before, between or after the options.
-            arguments = command.parse_intermixed_args(words[1:])
-            # A cancelled CI job gets the same orderly end as Ctrl-C.
-            signal.signal(signal.SIGTERM, signal.default_int_handler)
-            if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
-                signal.signal(signal.SIGHUP, signal.default_int_handler)
-            return exit_status(lambda: module.execute(arguments))  # noqa: B023
-    parser.parse_args(words)
+            return int(module.execute(command.parse_intermixed_args(words[1:])))
+    parser.parse_args(words)  # Prints the help, or what is wrong, and exits.
     return 2

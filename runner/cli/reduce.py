@@ -3,10 +3,7 @@
 import argparse
 
 from runner.cli import repro
-from runner.oracle.trials import Trial
-from runner.triage.finding import Finding, Lab
 from runner.triage.reduce import reduce
-from runner.triage.values import failing_trial, simplify
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,10 +12,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    def shrink(lab: Lab, finding: Finding) -> tuple[Finding, Trial | None]:
-        print(f"Reducing {finding.case.id} on {finding.station.target}: {finding.failure.kind}", flush=True)
-        finding = reduce(lab, finding, arguments.seconds)
-        trial = failing_trial(lab, finding)
-        return finding, trial and simplify(lab, finding, trial)
-
-    return repro.write(arguments, shrink)
+    with repro.named_finding(arguments) as (finder, finding):
+        print(f"Reducing {finding.job.case.id} on {finding.job.target}: {finding.failure.kind}", flush=True)
+        finding = reduce(finder, finding, arguments.seconds)
+        repro.write(arguments.out, finding, finder.simplest_trial(finding))
+    return 0

@@ -2,19 +2,21 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Mapping
 from pathlib import Path
 
 from generators.errors import InputError, unknown
-from generators.files import check_writable, write_atomically
-from generators.suite.case import BACKENDS
-from generators.suite.tables import target_pattern
+from generators.files import file_identity, write_atomically
+from runner.backends.targets import BACKENDS, backend_of_pattern
 from runner.reports.html_page import html_report
 from runner.reports.markdown import markdown_report
 from runner.reports.overview import overview
 from runner.results.coverage import missing_targets
 from runner.results.merge import merge
 from runner.results.results_file import write_run
-from runner.results.sources import read_runs
+from runner.results.run import Run
+from runner.results.sources import is_merged, read_runs
+from runner.system.outputs import Kind, Output, check_outputs
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -33,9 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def execute(arguments: Namespace) -> int:
     _check(arguments)
     runs = read_runs(arguments.results, output=arguments.json)
-    for output in filter(None, (arguments.html, arguments.markdown)):
-        if output.resolve() in {path.resolve() for path in runs}:
-            raise InputError(f"{output}: is one of the results files, and would be overwritten")
+    _check_outputs(arguments, runs)
     merged = merge(runs, arguments.expect_shards)
     gaps = merged.gaps + missing_targets(merged.run.results, arguments.expect_target)
     if not (merged.run.results or gaps):
@@ -57,9 +57,18 @@ def _check(arguments: Namespace) -> None:
     if arguments.expect_shards is not None and arguments.expect_shards < 1:
         raise InputError(f"--expect-shards must be at least 1, not {arguments.expect_shards}")
     for target in arguments.expect_target:
-        target_pattern(target)
+        backend_of_pattern(target)
     for backend in arguments.not_executed:
         if backend not in BACKENDS:
             raise unknown("back end", backend, BACKENDS)
-    for output in filter(None, (arguments.html, arguments.markdown, arguments.json)):
-        check_writable(output)
+
+
+def _check_outputs(arguments: Namespace, runs: Mapping[Path, Run]) -> None:
+    """A merged file may be added to in place. A run's own file must stay as it is."""
+    outputs = [
+        Output("--json", arguments.json, Kind.RESULTS),
+        Output("--html", arguments.html, Kind.REPORT),
+        Output("--markdown", arguments.markdown, Kind.REPORT),
+    ]
+    in_place = arguments.json and file_identity(arguments.json)
+    check_outputs(outputs, [path for path, run in runs.items() if not (is_merged(run) and file_identity(path) == in_place)])

@@ -3,34 +3,32 @@
 import argparse
 from pathlib import Path
 
-from generators.files import write_atomically
-from runner.engine import settings
+from runner.engine import options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    settings.add_sources(parser)
-    groups = (
-        settings.SELECTION_OPTIONS,
-        settings.BUILD_OPTIONS,
-        settings.DEVICE_OPTIONS,
-        settings.VERDICT_OPTIONS,
-    )
-    settings.add_options(parser.add_argument, *groups)
-    parser.add_argument("--json", type=Path, metavar="FILE", help="write the results file")
-    parser.add_argument("--junit", type=Path, metavar="FILE", help="write JUnit XML")
+    add = parser.add_argument
+    options.add_sources(add)
+    options.add_options(add, options.ALL)
+    add("--json", type=Path, metavar="FILE", help="write the results file")
+    add("--junit", type=Path, metavar="FILE", help="write JUnit XML")
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    # Imported late, so that `--help` does not wait for numpy.
-    from runner.cli.checking import check, check_outputs, conclude
-    from runner.engine.work import Work
+    # Imported late, so that `--help` does not wait for the engine.
+    from runner.cli.checking import check, conclude, machine_for, saving
+    from runner.engine.recorder import Recorder
+    from runner.engine.selection import select
+    from runner.engine.terms import Terms
     from runner.reports.junit import junit
-    from runner.results.results_file import write_run
+    from runner.results.results_file import run_to_text
+    from runner.system.outputs import Kind, Output, check_outputs
 
-    check_outputs(arguments.json, arguments.junit)
-    run = check(Work.of(arguments.sources, settings.Settings.of(vars(arguments))))
-    if arguments.json:
-        write_run(arguments.json, run)
-    if arguments.junit:
-        write_atomically(arguments.junit, junit(run.results))
-    return conclude(run)
+    machine = machine_for(arguments)
+    work = select(machine, arguments.sources)
+    outputs = [Output("--json", arguments.json, Kind.RESULTS), Output("--junit", arguments.junit, Kind.REPORT)]
+    check_outputs(outputs, work.input_files)
+    batches, recorder = work.batches(), Recorder(work.environment())
+    with saving(recorder, [(arguments.json, run_to_text), (arguments.junit, junit)]):
+        check(machine, batches, Terms(machine.settings, machine.known_failures), recorder)
+    return conclude(recorder.run())

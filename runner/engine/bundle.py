@@ -8,107 +8,190 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from generators.config import GemmConfig
 from generators.errors import InputError
 from generators.files import parse_versioned, write_atomically
-from generators.suite.case import Case, Pipeline
-from runner.compiler.built import Built
+from generators.suite.case import Case, Pipeline, RequiredInstruction
+from runner.backends.backend import Needs
+from runner.backends.targets import Target
+from runner.compiler.audit.evidence import Dispatch, Evidence
+from runner.compiler.build import Build, Compiled, Module
 from runner.compiler.cache import digest
-from runner.engine.plan import Batch
-from runner.engine.station import Site, Station
-from runner.system.targets import Needs, backend_of, target_name
+from runner.compiler.diagnostics import diagnostic
+from runner.engine.job import Batch, Job
+from runner.results.failure import Failure, Stage
+from runner.system.records import from_json, to_json
 
 FORMAT = 1
 _MANIFEST = "manifest.json"
 _MEMBER_LIMIT = 512 << 20
+_DAMAGE = (zipfile.BadZipFile, zlib.error, OSError, EOFError, KeyError, TypeError, ValueError, RuntimeError)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
+class Prebuilt:
+    """One batch of a bundle, as a source of builds."""
+
+    target: Target
+    flags: tuple[str, ...]
+    iree_version: str
+    needs: Needs | None
+    builds: Mapping[Case, Build]
+
+    def build(self, cases: Sequence[Case], apart: Collection[Case]) -> dict[Case, Build]:
+        return {case: self.builds[case] for case in cases}
+
+    def build_exactly(self, cases: Sequence[Case]) -> None:
+        return None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Bundle:
     path: Path
     iree_version: str
-    batches: list[Batch]  # Their stations have no devices yet.
+    allow: tuple[str, ...]  # What it was built to permit.
+    batches: list[Prebuilt]
+
+    @property
+    def cases(self) -> list[Case]:
+        return [case for batch in self.batches for case in batch.builds]
 
 
-def is_bundle(name: str) -> bool:
-    return name.lower().endswith(".zip") or zipfile.is_zipfile(name)
+# The manifest's own shape.
 
 
-def write_bundle(path: Path, iree_version: str, allow: tuple[str, ...], batches: Iterable[Batch]) -> None:
-    modules: dict[str, bytes] = {}
-    records = []
-    for batch in batches:
-        pairs = list(zip(batch.cases, batch.builds or (), strict=True))
-        modules |= {built.module.sha256: built.module.content for _, built in pairs if built.module}
-        station = batch.station
-        records.append({
-            "target": station.target, "flags": station.flags, "needs": station.needs and asdict(station.needs),
-            "cases": [_case_to_json(case) | built.to_json() for case, built in pairs],
-        })  # fmt: skip
-    manifest = {"format": FORMAT, "iree": iree_version, "allow": allow, "batches": records}
+@dataclass(frozen=True)
+class _StoredModule:
+    sha256: str
+    kernels: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class _StoredCase:
+    config: str
+    pipeline: str
+    compilation_info: str | None = None
+    compile_only: tuple[str, ...]
+    required_instructions: tuple[tuple[str, ...], ...]
+    module: _StoredModule | None = None
+    dispatches: tuple[Dispatch, ...] | None = None
+    unreadable: str = ""
+    warnings: tuple[str, ...] = ()
+    error: str = ""
+    failure: Failure | None = None  # gemmcheck 0.1 stored only `error`.
+
+
+@dataclass(frozen=True, kw_only=True)
+class _StoredBatch:
+    target: str
+    flags: tuple[str, ...]
+    needs: Needs | None = None
+    cases: tuple[_StoredCase, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Manifest:
+    format: int
+    iree: str
+    allow: tuple[str, ...]
+    batches: tuple[_StoredBatch, ...]
+
+
+def write_bundle(path: Path, batches: Sequence[Batch], builds: Mapping[Job, Build]) -> None:
+    """The batches come from one run, so they agree on the compiler and on what is allowed."""
+    manifest = _Manifest(
+        format=FORMAT,
+        iree=batches[0].source.iree_version,
+        allow=batches[0].jobs[0].allow,
+        batches=tuple(_stored_batch(batch, builds) for batch in batches),
+    )
+    record = to_json(manifest)
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as file:
-        file.writestr(_MANIFEST, json.dumps(manifest | {"sha256": _checksum(manifest)}, indent=1))
-        for sha256, content in modules.items():
-            file.writestr(_member(sha256), content)
+        file.writestr(_MANIFEST, json.dumps(record | {"sha256": _checksum(record)}, indent=1))
+        for module in dict.fromkeys(build.module for build in builds.values() if isinstance(build, Compiled)):
+            file.writestr(_member(module.sha256), module.content)
     write_atomically(path, archive.getvalue())
+
+
+def _stored_batch(batch: Batch, builds: Mapping[Job, Build]) -> _StoredBatch:
+    spec = batch.jobs[0].spec
+    cases = tuple(_stored_case(job.case, builds[job]) for job in batch.jobs)
+    return _StoredBatch(target=str(spec.target), flags=spec.flags, needs=batch.source.needs, cases=cases)
+
+
+def _stored_case(case: Case, build: Build) -> _StoredCase:
+    stored = _StoredCase(
+        config=case.config.id,
+        pipeline=case.pipeline.name,
+        compilation_info=case.pipeline.compilation_info,
+        compile_only=case.compile_only,
+        required_instructions=case.required_instructions,
+    )
+    if isinstance(build, Failure):
+        return replace(stored, error=build.message, failure=build)
+    stored = replace(stored, module=_StoredModule(build.module.sha256, build.module.kernel_count))
+    if build.evidence:
+        stored = replace(stored, dispatches=build.evidence.dispatches, unreadable=build.evidence.unreadable)
+    return replace(stored, warnings=build.warnings)
 
 
 def read_bundle(path: Path) -> Bundle:
     """Every hash is checked first, because a module that was cut short may still load."""
     try:
         with zipfile.ZipFile(path) as file:
-            manifest = parse_versioned(_read(file, _MANIFEST), path, "a bundle", FORMAT)
-            if manifest.pop("sha256") != _checksum(manifest):
+            record = parse_versioned(_read(file, _MANIFEST), path, "a bundle", FORMAT)
+            if record.pop("sha256") != _checksum(record):
                 raise ValueError("its manifest does not match its hash")
-            hashes = {
-                case["module"]["sha256"] for batch in manifest["batches"] for case in batch["cases"] if case["module"]
-            }
-            modules = {sha256: _read(file, _member(sha256)) for sha256 in hashes}
-        for sha256, content in modules.items():
-            if digest(content) != sha256:
-                raise ValueError(f"{_member(sha256)} does not match its hash")
-        batches = [_batch_from_json(record, manifest, modules, path) for record in manifest["batches"]]
-        return Bundle(path, manifest["iree"], batches)
+            manifest = from_json(_Manifest, record)
+            modules = _read_modules(file, (case for batch in manifest.batches for case in batch.cases))
+        batches = [
+            Prebuilt(
+                target=Target.parse(batch.target),
+                flags=batch.flags,
+                iree_version=manifest.iree,
+                needs=batch.needs,
+                builds={_case(stored, path): _build(stored, modules) for stored in batch.cases},
+            )
+            for batch in manifest.batches
+        ]
     except (InputError, FileNotFoundError):
         raise
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        OSError,
-        EOFError,
-        KeyError,
-        TypeError,
-        ValueError,
-        RuntimeError,
-    ) as error:
+    except _DAMAGE as error:
         raise InputError(f"{path}: the bundle is damaged: {error}") from None
+    return Bundle(path=path, iree_version=manifest.iree, allow=manifest.allow, batches=batches)
 
 
-def place(bundle: Bundle, site: Site) -> list[Batch]:
-    """The bundle's batches with this host's devices. Refuses what the host cannot run."""
-    settings, runtime = site.settings, site.installation.runtime
-    if settings.compile_flag:
-        raise InputError(f"{bundle.path}: a bundle is compiled already; give --compile-flag to `gemmcheck bundle`")
-    if not settings.compile_only and runtime and runtime.version not in ("", bundle.iree_version):
-        raise InputError(
-            f"{bundle.path}: compiled by IREE {bundle.iree_version}, but the runtime is {runtime.version}; "
-            "install the iree-base-runtime of that version"
-        )
-    wanted, batches = set(map(target_name, settings.target)), []
-    for batch in bundle.batches:
-        station = batch.station
-        if not wanted or wanted & {station.target, backend_of(station.target)}:
-            devices, reason = site.fitting_devices(station.target, station.needs)
-            if not devices and not settings.compile_only:
-                raise InputError(f"{bundle.path}: cannot run here: {reason}. --compile-only shows its compile results")
-            batches.append(replace(batch, station=replace(station, runtime=runtime, devices=devices, no_device=reason)))
-    return batches
+def _read_modules(file: zipfile.ZipFile, cases: Iterable[_StoredCase]) -> dict[_StoredModule, Module]:
+    modules = {}
+    for stored in {case.module for case in cases if case.module}:
+        content = _read(file, _member(stored.sha256))
+        if digest(content) != stored.sha256:
+            raise ValueError(f"{_member(stored.sha256)} does not match its hash")
+        modules[stored] = Module(content=content, sha256=stored.sha256, kernel_count=stored.kernels)
+    return modules
+
+
+def _case(stored: _StoredCase, path: Path) -> Case:
+    return Case(
+        GemmConfig.parse(stored.config),
+        Pipeline(stored.pipeline, compilation_info=stored.compilation_info),
+        origin=str(path),
+        compile_only=stored.compile_only,
+        required_instructions=tuple(RequiredInstruction(*each) for each in stored.required_instructions),
+    )
+
+
+def _build(stored: _StoredCase, modules: Mapping[_StoredModule, Module]) -> Build:
+    if stored.module is None:
+        return stored.failure or Failure(Stage.COMPILE, diagnostic(stored.error))
+    evidence = None if stored.dispatches is None else Evidence(stored.dispatches, stored.unreadable)
+    return Compiled(modules[stored.module], evidence, stored.warnings)
 
 
 def _member(sha256: str) -> str:
@@ -123,31 +206,3 @@ def _read(file: zipfile.ZipFile, name: str) -> bytes:
     if file.getinfo(name).file_size > _MEMBER_LIMIT:
         raise ValueError(f"{name} is past the limit of {_MEMBER_LIMIT >> 20} MiB")
     return file.read(name)
-
-
-def _case_to_json(case: Case) -> dict[str, Any]:
-    return {
-        "config": case.config.id,
-        "pipeline": case.pipeline.name,
-        "compilation_info": case.pipeline.compilation_info,
-        "compile_only": case.compile_only,
-        "required_instructions": case.required_instructions,
-    }
-
-
-def _batch_from_json(record: dict[str, Any], manifest: dict[str, Any], modules: dict[str, bytes], path: Path) -> Batch:
-    stated = record["needs"]
-    needs = stated and Needs(stated["architecture"], tuple(stated["features"]), tuple(stated["subgroup_sizes"]))
-    cases = tuple(
-        Case(
-            GemmConfig.parse(each["config"]), Pipeline(each["pipeline"], compilation_info=each["compilation_info"]),
-            str(path), compile_only=tuple(each["compile_only"]),
-            required_instructions=tuple((target, part) for target, part in each["required_instructions"]),
-        )
-        for each in record["cases"]
-    )  # fmt: skip
-    builds = tuple(
-        Built.from_json(each, modules[each["module"]["sha256"]] if each["module"] else b"") for each in record["cases"]
-    )
-    target, flags, allow = target_name(record["target"]), tuple(record["flags"]), tuple(manifest["allow"])
-    return Batch(Station(target, flags, manifest["iree"], needs, None, None, (), "", allow), cases, builds)

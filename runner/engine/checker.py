@@ -1,178 +1,191 @@
-"""Checks batches: build, run, judge; and confirm a failure alone before it is reported."""
+"""Checks a batch: builds it, takes each job through the stages, and has the judge decide.
 
-import shlex
+A new failure in a shared module is confirmed before it is reported, by one rule. The job is tried
+alone. If it fails there too, that is its result. If it passes, the failure stands all the same, and
+says that it needs the batch or did not happen again.
+
+A module that never loads tells nothing about one job until the kernels that may be to blame are out
+of it. So the jobs that pass alone are built together again without the others, and the rule applies
+to that module.
+"""
+
+import contextlib
+import signal
+import sys
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from generators.config import kernel_name
-from generators.suite.case import Case
-from runner.compiler.build import build, dump
-from runner.compiler.built import Built
-from runner.device.discovery import backend_of_uri
+from runner.compiler.build import Build, Compiled, Module
 from runner.device.executor import Executor, open_executor
-from runner.engine.limits import over_budget
-from runner.engine.plan import Batch
-from runner.engine.run import run, subject_of
-from runner.engine.settings import Settings
-from runner.engine.station import Station
-from runner.results.judge import Outcome, judge
-from runner.results.known_failures import KnownFailure
-from runner.results.record import Failure, Result, Status
-from runner.system.targets import backend_of
+from runner.engine import limits, stages
+from runner.engine.job import Batch, Checked, Job, OnDevices
+from runner.engine.terms import Terms
+from runner.results.failure import Confirmation, Failure, Stage
+from runner.results.judge import judge, unexcused
+from runner.results.outcome import Outcome, Skip
+from runner.results.result import Status
+from runner.system.installation import Runtime
+from runner.system.servers import Channel
+
+_REBUILT = "its batch did not load, so it was compiled again without the kernels that may be to blame"
 
 
-@dataclass(frozen=True)
-class Checked:
-    position: int  # In the batch.
-    result: Result
-    built: Built | None = None
-
-
-@dataclass
 class Checker:
-    """Keeps a worker per device between batches. `slot` spreads checkers over a host's GPUs."""
+    """Keeps an executor per device between batches. `slot` spreads checkers over a host's GPUs."""
 
-    settings: Settings
-    known_failures: tuple[KnownFailure, ...]
-    keep_builds: bool = False
-    slot: int = 0
-    _executors: dict[str, Executor] = field(default_factory=dict)
+    def __init__(
+        self, terms: Terms, slot: int = 0, connect: Callable[[Runtime, str, float], Executor] = open_executor
+    ) -> None:
+        self._terms = terms
+        self._slot = slot
+        self._connect = connect
+        self._executors: dict[str, Executor] = {}
 
     def check(self, batch: Batch) -> Iterator[Checked]:
-        station, started = batch.station, time.monotonic()
-        refusals = {n: why for n, case in enumerate(batch.cases) if (why := over_budget(case, station, self.settings))}
-        for position, why in refusals.items():
-            yield Checked(
-                position,
-                self._judge(
-                    batch.cases[position],
-                    station,
-                    Outcome(subject_of(batch.cases[position], station), unsupported=why),
-                ),
-            )
-        positions = [n for n in range(len(batch.cases)) if n not in refusals]
-        builds = (
-            [batch.builds[n] for n in positions]
-            if batch.builds
-            else self._build([batch.cases[n] for n in positions], station)
-        )
-        share = (time.monotonic() - started) / max(len(positions), 1)
-        modules: dict[object, list[tuple[int, Built]]] = {}
-        for position, built in zip(positions, builds, strict=True):
-            modules.setdefault(built.module, []).append((position, built))
-        for members in modules.values():
+        started = time.monotonic()
+        too_large = {job: skip for job in batch.jobs if (skip := self._over_budget(job, batch))}
+        for job, skip in too_large.items():
+            yield self._judged(job, replace(self._terms.untried(job, batch.source), skip=skip), build=None)
+
+        jobs = [job for job in batch.jobs if job not in too_large]
+        apart = {job.case for job in jobs if self._is_built_alone(job, batch)}
+        builds = batch.source.build([job.case for job in jobs], apart)
+        share_of_building = (time.monotonic() - started) / max(len(jobs), 1)
+
+        started = time.monotonic()
+        for checked in self._check_builds(batch, {job: builds[job.case] for job in jobs}):
+            result = replace(checked.result, seconds=round(share_of_building + time.monotonic() - started, 3))
+            yield Checked(checked.job, result, checked.build if self._terms.keep_builds else None)
             started = time.monotonic()
-            for checked in self._check_module(batch, members):
-                result = replace(checked.result, seconds=round(share + time.monotonic() - started, 3))
-                yield Checked(checked.position, result, checked.built if self.keep_builds else None)
-                started = time.monotonic()
 
-    def lost(self, batch: Batch, position: int, why: str) -> Checked:
-        """The result of a case that took its checker down with it."""
-        case, station = batch.cases[position], batch.station
-        outcome = Outcome(subject_of(case, station), failures=(Failure("run", why),))
-        return Checked(position, self._judge(case, station, outcome), Built(error=why))
-
-    def executor(self, station: Station) -> Executor | None:
-        if not station.devices or not station.runtime:
-            return None
-        uri = station.devices[self.slot % len(station.devices)].uri
+    def executor(self, placement: OnDevices) -> Executor:
+        uri = placement.devices[self._slot % len(placement.devices)].uri
         if uri not in self._executors:
-            self._executors[uri] = open_executor(station.runtime, uri, self.settings.timeout)
+            self._executors[uri] = self._connect(placement.runtime, uri, self._terms.settings.timeout)
         return self._executors[uri]
 
     def close(self) -> None:
         while self._executors:
             self._executors.popitem()[1].close()
 
-    def _build(self, cases: list[Case], station: Station) -> list[Built]:
-        """A kernel that is known to spoil a module is kept out of the shared one."""
-        spoilers = [entry for entry in self.known_failures if entry.stage in ("compile", "load")]
+    def _over_budget(self, job: Job, batch: Batch) -> Skip | None:
+        if isinstance(batch.placement, Skip) or limits.skip_on(batch.placement.device, job):
+            return None
+        return limits.over_budget(job.case.config, self._terms.settings.memory_budget)
 
-        # A Vulkan driver compiles at load, and one kernel that it refuses takes its module along.
-        # A bundle could not be taken apart by then.
-        for_vulkan_bundle = self.keep_builds and self.settings.compile_only and backend_of(station.target) == "vulkan"
-
-        def alone(case: Case) -> bool:
-            return (
-                self.settings.no_batch
-                or for_vulkan_bundle
-                or any(replace(entry, device="").covers(subject_of(case, station)) for entry in spoilers)
-            )
-
-        assert station.toolchain
-        if folder := self.settings.dump_dir:
-            for case in cases:
-                dump(case, station.toolchain, folder / station.target.replace(":", "-") / case.id)
-        return build(cases, station.toolchain, alone)
-
-    def _check_module(self, batch: Batch, members: list[tuple[int, Built]]) -> Iterator[Checked]:
-        station, unloadable = batch.station, []
-        for position, built in members:
-            case = batch.cases[position]
-            result = self._attempt(case, built, station)
-            if result.status is not Status.FAILED or not built.module or built.module.kernels == 1:
-                yield Checked(position, result, built)
-            elif not station.toolchain:
-                yield Checked(position, _noted(result, "A bundle cannot confirm this apart from its batch."), built)
-            else:
-                (apart,) = build([case], station.toolchain, lambda _: True)
-                alone = self._attempt(case, apart, station)
-                if result.stage == "load":
-                    unloadable.append((position, result, alone, apart))
-                elif alone.status is Status.FAILED:
-                    yield Checked(position, alone, apart)
-                else:
-                    yield Checked(position, _noted(result, self._only_in_batch(case, built, station, alone)), built)
-        # One kernel can keep a whole module from loading. It is the batch's fault only if none did.
-        tried = {kernel_name(batch.cases[position].config) for position, *_ in unloadable}
-        module = members[0][1].module
-        innocent = (
-            module and len(tried) == module.kernels and all(alone.stage != "load" for _, _, alone, _ in unloadable)
+    def _is_built_alone(self, job: Job, batch: Batch) -> bool:
+        """A kernel that is known to spoil a module, on whichever device, is kept out of the shared one."""
+        if self._terms.settings.no_batch or (self._terms.for_bundle and job.target.backend.compiles_at_load):
+            return True
+        untried = self._terms.untried(job, batch.source)
+        return any(
+            entry.stage in (Stage.COMPILE, Stage.LOAD) and entry.covers_on_some_device(untried)
+            for entry in self._terms.known_failures
         )
-        for number, (position, result, alone, apart) in enumerate(unloadable):
-            blamed = innocent and number == 0
-            yield Checked(
-                position,
-                _noted(result, "This shows only in a batch: each kernel loads alone.") if blamed else alone,
-                apart,
-            )
 
-    def _only_in_batch(self, case: Case, built: Built, station: Station, alone: Result) -> str:
-        if self._attempt(case, built, station).status is Status.FAILED:
-            return f"This shows only in a batch: compiled alone, the case is {alone.status}."
-        return "It is sometimes wrong: the same module passed when it ran again. Try --repeat."
+    def _check_builds(self, batch: Batch, builds: Mapping[Job, Build]) -> Iterator[Checked]:
+        """Module by module, so that each is loaded once."""
+        by_module: dict[Module, dict[Job, Compiled]] = {}
+        for job, build in builds.items():
+            if isinstance(build, Failure):
+                yield self._try(batch, job, build)
+            else:
+                by_module.setdefault(build.module, {})[job] = build
+        for module, members in by_module.items():
+            yield from self._check_module(batch, module, members)
 
-    def _attempt(self, case: Case, built: Built, station: Station) -> Result:
-        return self._judge(case, station, run(case, built, station, self.executor(station), self.settings))
+    def _check_module(self, batch: Batch, module: Module, members: Mapping[Job, Compiled]) -> Iterator[Checked]:
+        has_loaded = False
+        spoiled: list[Checked] = []  # They load alone, but not in this module.
+        for job, build in members.items():
+            checked = self._try(batch, job, build)
+            has_loaded |= checked.result.was_executed
+            if checked.result.status is Status.FAILED and module.kernel_count > 1:
+                checked = self._confirm(batch, checked, build, companions=_other_kernels(members, job))
+            if _never_loads_in_batch(checked):
+                spoiled.append(checked)
+            else:
+                yield checked
+        holds_others = len({kernel_name(each.job.case.config) for each in spoiled}) < module.kernel_count
+        if spoiled and holds_others and not has_loaded:
+            yield from self._check_rebuilt(batch, [each.job for each in spoiled])
+        else:
+            yield from spoiled
 
-    def _judge(self, case: Case, station: Station, outcome: Outcome) -> Result:
-        result = judge(outcome, self.known_failures)
-        return replace(result, suite=case.origin, rerun=rerun_command(case, station, self.settings))
+    def _confirm(self, batch: Batch, failed: Checked, build: Compiled, companions: tuple[str, ...]) -> Checked:
+        job = failed.job
+        builds = batch.source.build_exactly([job.case])
+        if builds is None:
+            return self._marked(failed, Confirmation.IMPOSSIBLE)
+        alone = self._try(batch, job, builds[job.case])
+        if alone.result.status is Status.FAILED or (_did_not_load(alone) and _did_not_load(failed)):
+            return alone
+        if self._try(batch, job, build).result.status is Status.FAILED:
+            return self._marked(failed, Confirmation.ONLY_IN_BATCH, companions)
+        return self._marked(failed, Confirmation.NOT_AGAIN)
+
+    def _check_rebuilt(self, batch: Batch, jobs: Sequence[Job]) -> Iterator[Checked]:
+        builds = batch.source.build_exactly([job.case for job in jobs])
+        assert builds is not None  # They were built alone.
+        for checked in self._check_builds(batch, {job: builds[job.case] for job in jobs}):
+            warnings = tuple(dict.fromkeys([*checked.result.warnings, _REBUILT]))
+            yield replace(checked, result=replace(checked.result, warnings=warnings))
+
+    def _marked(self, failed: Checked, confirmation: Confirmation, companions: tuple[str, ...] = ()) -> Checked:
+        """The failure that is reported gets the mark."""
+        outcome = failed.result
+        reported = unexcused(outcome, self._terms.known_failures)[0]
+        marked = replace(reported, confirmation=confirmation, companions=companions)
+        failures = tuple(marked if failure is reported else failure for failure in outcome.failures)
+        return self._judged(failed.job, replace(outcome, failures=failures), failed.build)
+
+    def _try(self, batch: Batch, job: Job, build: Build) -> Checked:
+        return self._judged(job, self._outcome(batch, job, build), build)
+
+    def _outcome(self, batch: Batch, job: Job, build: Build) -> Outcome:
+        outcome, placement = self._terms.untried(job, batch.source), batch.placement
+        if isinstance(build, Failure):
+            return stages.after_failed_compile(outcome, build)
+        outcome = stages.after_audit(outcome, job, build)
+        if isinstance(placement, Skip):
+            return replace(outcome, skip=placement)
+        if skip := limits.skip_on(placement.device, job):
+            return replace(outcome, skip=skip)
+        outcome = replace(outcome, device=placement.device.name)
+        return stages.after_execution(outcome, job, build.module, self.executor(placement), self._terms.settings)
+
+    def _judged(self, job: Job, outcome: Outcome, build: Build | None) -> Checked:
+        return Checked(job, judge(outcome, self._terms.known_failures), build)
 
 
-def _noted(result: Result, note: str) -> Result:
-    return replace(result, message=f"{result.message}\n{note}")
+def _other_kernels(members: Mapping[Job, Compiled], job: Job) -> tuple[str, ...]:
+    names = dict.fromkeys(kernel_name(member.case.config) for member in members)
+    return tuple(name for name in names if name != kernel_name(job.case.config))
 
 
-def rerun_command(case: Case, station: Station, settings: Settings) -> str:
-    by_origin = case.origin and (case.needs_origin or not station.toolchain)
-    own_flags = station.flags[len(case.pipeline.flags) :] if station.toolchain else ()
-    origin = f"./{case.origin}" if case.origin.startswith("-") else case.origin
-    words = [
-        "gemmcheck",
-        "run",
-        *([origin, "--only"] if by_origin else []),
-        case.id,
-        "--target",
-        station.target,
-    ]
-    words += [f"--compile-flag={flag}" for flag in own_flags]
-    own_devices = (uri for uri in settings.device if backend_of_uri(uri) == backend_of(station.target))
-    settings = replace(settings, device=tuple(own_devices))
-    for name in ("iree", "allow", "device", "reference", "repeat", "timeout", "memory_budget", "known_failures"):
-        if (value := getattr(settings, name)) != getattr(Settings, name):
-            for each in value if isinstance(value, tuple) else [value]:
-                words += [f"--{name.replace('_', '-')}", str(each)]
-    return shlex.join(words + ["--no-batch"] * settings.no_batch + ["--require-device"] * settings.require_device)
+def _did_not_load(checked: Checked) -> bool:
+    return any(failure.stage is Stage.LOAD for failure in checked.result.failures)
+
+
+def _never_loads_in_batch(checked: Checked) -> bool:
+    failure = checked.result.failure
+    return failure is not None and (failure.stage, failure.confirmation) == (Stage.LOAD, Confirmation.ONLY_IN_BATCH)
+
+
+def serve(channel: Channel) -> None:
+    """A process of the pool. It gets its terms and slot, and then batches. None follows each batch's results."""
+    signal.signal(signal.SIGTERM, _stop)
+    terms, slot = channel.receive()
+    with contextlib.closing(Checker(terms, slot)) as checker:
+        while True:
+            for checked in checker.check(channel.receive()):
+                channel.send(checked)
+            channel.send(None)
+
+
+def _stop(*_: object) -> None:
+    """Unwind, which ends the compiler and the device worker, and let no second signal cut that short."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    sys.exit()

@@ -2,50 +2,66 @@
 
 from generators.config import GemmConfig, multiply_adds, problems
 from generators.signature import signature
-from generators.suite.case import Case, target_matches
-from runner.device.discovery import Device
-from runner.engine.settings import Settings
-from runner.engine.station import Station
+from generators.suite.case import target_matches
+from runner.backends.backend import Device
+from runner.engine.job import Job
+from runner.results.outcome import Skip, SkipReason
 from runner.system import host
 
+_GIB = 2**30
 
-def held_back(case: Case, station: Station) -> str:
-    """Why a case is only compiled although there is a device."""
-    device: Device = station.devices[0]
-    tensors = signature(case.config)
-    if target_matches(case.compile_only, station.target):
-        return "its suite marks it compile-only here"
-    if device.is_software and _is_slow_in_software(case.config):
-        return "too large for a software device"
-    if device.is_software and _outlasts_lavapipe_loops(case.config):
-        return "lavapipe ends a shader's loops after 65535 iterations, and would drop the rest of K"
-    if max(tensor.nbytes for tensor in tensors.arguments + tensors.results) > device.largest_buffer:
-        return "a tensor exceeds the device's largest buffer"
-    return ""
+# Past these, a call takes lavapipe many seconds.
+_SOFTWARE_MULTIPLY_ADDS = 2**24
+_SOFTWARE_MULTIPLY_ADDS_WITH_ODD_N = 2**20
+_SOFTWARE_BYTES = 2**23
+_SOFTWARE_LOOP_STEPS = 60_000  # lavapipe stops at 65,535, and a shader has other loops than that over K.
+_TILE_ROWS = 128
+
+
+def skip_on(device: Device, job: Job) -> Skip | None:
+    """Why a job is only compiled although there is a device."""
+    config = job.case.config
+    tensors = signature(config)
+    if target_matches(job.case.compile_only, job.target.names):
+        why = "its suite marks it compile-only here"
+    elif device.is_software and _is_slow_in_software(config):
+        why = "too large for a software device"
+    elif device.is_software and _outlasts_software_loops(config):
+        why = "lavapipe ends a shader's loops after 65535 iterations, and would drop the rest of K"
+    elif max(tensor.nbytes for tensor in tensors.arguments + tensors.results) > device.largest_buffer:
+        why = "a tensor exceeds the device's largest buffer"
+    else:
+        return None
+    return Skip(SkipReason.NOT_FOR_THIS_DEVICE, why)
+
+
+def _has_odd_n(config: GemmConfig) -> bool:
+    """Then IREE has every thread do a whole tile."""
+    return config.N % 2 == 1 and config.N > 1
 
 
 def _is_slow_in_software(config: GemmConfig) -> bool:
-    """Whether a call takes lavapipe many seconds. With an odd N, IREE has every thread do a whole tile."""
-    limit = 2**20 if config.N % 2 and config.N > 1 else 2**24
-    return multiply_adds(config) > limit or signature(config).nbytes > 2**23
+    limit = _SOFTWARE_MULTIPLY_ADDS_WITH_ODD_N if _has_odd_n(config) else _SOFTWARE_MULTIPLY_ADDS
+    return multiply_adds(config) > limit or signature(config).nbytes > _SOFTWARE_BYTES
 
 
-def _outlasts_lavapipe_loops(config: GemmConfig) -> bool:
-    """With an odd N, each thread loops over the rows of its tile as well."""
-    return any(p.K * (min(p.M, 128) if p.N % 2 and p.N > 1 else 1) > 60000 for p in problems(config))
+def _outlasts_software_loops(config: GemmConfig) -> bool:
+    def loop_steps(problem: GemmConfig) -> int:
+        rows_per_thread = min(problem.M, _TILE_ROWS) if _has_odd_n(problem) else 1
+        return problem.K * rows_per_thread
+
+    return any(loop_steps(problem) > _SOFTWARE_LOOP_STEPS for problem in problems(config))
 
 
-def over_budget(case: Case, station: Station, settings: Settings) -> str:
-    """Decided from the shapes alone, before anything is compiled or allocated."""
-    if not station.devices or held_back(case, station):
-        return ""
-    config = case.config
-    # The oracle, the worker and the device each hold the tensors. The pools are f64, in several copies.
-    rows = max(config.M, config.N) if config.symmetric else 8
-    needed = (
-        4 * signature(config).nbytes + 100 * min(config.batch or 1, 8) * rows * config.K + 32 * (config.M + config.N)
-    )
-    budget = settings.memory_budget * 2**30 if settings.memory_budget else host.memory_bytes() / 2
+def over_budget(config: GemmConfig, budget_gib: float | None) -> Skip | None:
+    """Decided before anything is compiled or allocated."""
+    tensors = 4 * signature(config).nbytes  # The oracle, the worker and the device each hold them.
+    pool_rows = min(config.batch or 1, 8) * (max(config.M, config.N) if config.symmetric else 8)
+    pools = 100 * pool_rows * config.K  # They are f64, in several copies.
+    indices = 32 * (config.M + config.N)
+    needed = (tensors + pools + indices) / _GIB
+    budget = budget_gib or host.memory_bytes() / 2 / _GIB
     if needed <= budget:
-        return ""
-    return f"needs about {needed / 2**30:.3g} GiB, over the memory budget of {budget / 2**30:.3g} GiB (--memory-budget)"
+        return None
+    why = f"needs about {needed:.3g} GiB, over the memory budget of {budget:.3g} GiB (--memory-budget)"
+    return Skip(SkipReason.OVER_MEMORY_BUDGET, why)

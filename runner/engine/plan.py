@@ -1,16 +1,23 @@
-"""Cuts the work into batches: cases that are compiled as one module, and run by one process."""
+"""Cuts jobs into batches, each with its source of builds and its place to execute."""
+
+from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, TypeVar
 
 from generators.config import GemmConfig, kernel_name
-from generators.suite.case import Case, Pipeline
-from generators.suite.versions import in_range
-from runner.compiler.built import Built
-from runner.engine.selection import cost
-from runner.engine.station import Site, Station
+from generators.errors import InputError
+from generators.suite.case import Pipeline
+from runner.compiler.toolchain import BuildSpec
+from runner.engine.job import Batch, Job, OnDevices
+from runner.engine.machine import Machine
+from runner.engine.shards import cost
+from runner.results.outcome import Skip
+
+if TYPE_CHECKING:
+    from runner.engine.bundle import Bundle
 
 # Compiling costs less per kernel up to about here, and a failure in the batch costs more beyond.
 BATCH_SIZE = 16
@@ -18,63 +25,73 @@ BATCH_SIZE = 16
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Batch:
-    station: Station
-    cases: tuple[Case, ...]
-    builds: tuple[Built, ...] | None = None  # A bundle's, one for each case.
-
-    def keeping(self, wanted: Callable[[Case], bool]) -> "Batch":
-        return self.at([n for n, case in enumerate(self.cases) if wanted(case)])
-
-    def at(self, positions: Sequence[int]) -> "Batch":
-        builds = self.builds and tuple(self.builds[n] for n in positions)
-        return Batch(self.station, tuple(self.cases[n] for n in positions), builds)
-
-
-def applies(site: Site, case: Case, target: str) -> bool:
-    return case.is_for(target) and in_range(site.compiler.version, case.pipeline.iree)
-
-
-def plan(site: Site, target: str, cases: Sequence[Case], workers: int) -> list[Batch]:
-    """The batches for a target, for so many processes to share."""
-    by_pipeline: dict[Pipeline, list[tuple[GemmConfig, Case]]] = {}
-    for case in cases:
-        if applies(site, case, target):
-            by_pipeline.setdefault(case.pipeline, []).append((case.config, case))
+def plan(machine: Machine, jobs: Iterable[Job], *, processes: int, shares_cores: bool) -> list[Batch]:
+    """Batches for this machine's compiler, for so many processes to share."""
+    by_way: dict[tuple[BuildSpec, Pipeline], list[Job]] = {}
+    for job in jobs:
+        by_way.setdefault((job.spec, job.case.pipeline), []).append(job)
     batches = []
-    for pipeline, members in by_pipeline.items():
-        station = site.station(target, pipeline.flags)
-        chunks = chunk(members, workers, executed=bool(station.devices))
-        if station.toolchain and workers > 1:
-            station = replace(station, toolchain=replace(station.toolchain, threads=False))
-        batches += [Batch(station, tuple(cases)) for cases in chunks]
+    for (spec, _), members in by_way.items():
+        builder = machine.builder(spec)
+        placement = machine.placement_for(builder)
+        if shares_cores:
+            builder = replace(builder, toolchain=replace(builder.toolchain, threads=False))
+        is_executed = isinstance(placement, OnDevices)
+        chunks = chunk(members, lambda job: job.case.config, processes=processes, is_executed=is_executed)
+        batches += [Batch(tuple(each), builder, placement) for each in chunks]
     return batches
 
 
-def chunk(items: Sequence[tuple[GemmConfig, T]], workers: int, executed: bool) -> list[list[T]]:
-    """Even chunks, as many as keeps all workers busy to the end. A kernel's cases stay together."""
-    kernels: dict[str, list[tuple[GemmConfig, T]]] = {}
-    for config, item in items:
-        kernels.setdefault(kernel_name(config), []).append((config, item))
-    light, chunks = [], []
-    for members in kernels.values():
-        if executed and sum(cost(config) - 1 for config, _ in members) > BATCH_SIZE / 2:
-            chunks.append([item for _, item in members])
-        else:
-            light.append([item for _, item in members])
-    count = min(len(light), math.ceil(len(light) / BATCH_SIZE / workers) * workers)
-    for number in range(count):
-        share = light[number * len(light) // count : (number + 1) * len(light) // count]
-        chunks.append([item for members in share for item in members])
-    return chunks
+def plan_bundle(machine: Machine, bundle: Bundle, jobs: Iterable[Job]) -> list[Batch]:
+    """The bundle's own batches, with this machine's devices. Refuses what the machine cannot run."""
+    compile_only, runtime = machine.settings.compile_only, machine.installation.runtime
+    if not compile_only and runtime and runtime.version not in ("", bundle.iree_version):
+        raise InputError(
+            f"{bundle.path}: compiled by IREE {bundle.iree_version}, but the runtime is {runtime.version}; "
+            "install the iree-base-runtime of that version"
+        )
+    waiting = {(job.target, job.case): job for job in jobs if job.bundle == bundle.path}
+    batches = []
+    for prebuilt in bundle.batches:
+        keys = [(prebuilt.target, case) for case in prebuilt.builds]
+        if members := [waiting.pop(key) for key in keys if key in waiting]:
+            placement = machine.placement(prebuilt.target, prebuilt.needs)
+            if isinstance(placement, Skip) and not compile_only:
+                raise InputError(
+                    f"{bundle.path}: cannot run here: {placement.text}. --compile-only shows its compile results"
+                )
+            batches.append(Batch(tuple(members), prebuilt, placement))
+    return batches
+
+
+def chunk(
+    items: Sequence[T], config_of: Callable[[T], GemmConfig], *, processes: int, is_executed: bool
+) -> list[list[T]]:
+    """Even chunks, as many as keeps all processes busy to the end. A kernel's cases stay together."""
+    by_kernel: dict[str, list[T]] = {}
+    for item in items:
+        by_kernel.setdefault(kernel_name(config_of(item)), []).append(item)
+    heavy: list[list[T]] = []
+    light: list[list[T]] = []
+    for members in by_kernel.values():
+        is_heavy = is_executed and _running_cost(map(config_of, members)) > BATCH_SIZE / 2
+        (heavy if is_heavy else light).append(members)
+    count = min(len(light), math.ceil(len(light) / BATCH_SIZE / processes) * processes)
+    shares = (light[number * len(light) // count : (number + 1) * len(light) // count] for number in range(count))
+    return heavy + [[item for members in share for item in members] for share in shares]
 
 
 def dearest_first(batches: Sequence[Batch]) -> list[Batch]:
     """Long runs start early, so that none is left to finish alone."""
 
     def weight(batch: Batch) -> int:
-        running = sum(cost(case.config) - 1 for case in batch.cases) if batch.station.devices else 0
-        return int(running // BATCH_SIZE)
+        if isinstance(batch.placement, Skip):
+            return 0
+        return int(_running_cost(job.case.config for job in batch.jobs) // BATCH_SIZE)
 
     return sorted(batches, key=weight, reverse=True)
+
+
+def _running_cost(configs: Iterable[GemmConfig]) -> float:
+    """Without the unit that compiling costs."""
+    return sum(cost(config) - 1 for config in configs)

@@ -1,53 +1,28 @@
-"""From what the user names to cases: suites, folders and IDs; then tier, filter and shard."""
+"""From sources to jobs: by tier or `--only`, by target, without repeats, and by shard.
 
-import heapq
-import os
-import re
-from collections.abc import Iterable, Sequence
+Nothing that was asked for is left out in silence.
+"""
+
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from pathlib import Path
 
-from generators.config import GemmConfig, kernel_name, multiply_adds
-from generators.errors import InputError, unknown
+from generators.errors import InputError
 from generators.suite.case import Case, Pipeline, target_matches
-from generators.suite.folder import MANIFEST, read_folder
-from generators.suite.suite_file import SUFFIX, built_in_suites, read_pipelines, read_suite
+from runner.backends.targets import Target
+from runner.engine.job import Job, JobKey
+from runner.engine.machine import Machine
 from runner.engine.settings import Settings
+from runner.engine.shards import membership, parse_shard
+from runner.engine.sources import Source, Warn, read_sources, warn_of_misspelt_targets
+from runner.engine.work import Work
 
 
-def read_cases(name: str) -> list[Case]:
-    """A built-in suite, a suite file, a generated folder, a folder of those, or an ID."""
-    path, suites = Path(name), built_in_suites()
-    if name in suites and not (path / MANIFEST).exists():
-        return read_suite(suites[name])
-    if os.path.isdir(path):
-        files = sorted([*path.rglob(f"*{SUFFIX}"), *path.rglob(MANIFEST)])
-        if not files:
-            raise InputError(f"{name}: this folder has no {MANIFEST} and no *{SUFFIX} file")
-        return [case for file in files for case in read_file(file)]
-    if os.path.exists(path):
-        return read_file(path)
-    if re.match(r"\d+x", name) and "/" not in name:
-        return [_case_of_id(name)]
-    if "/" in name or path.suffix:
-        raise InputError(f"{name}: no such file or folder")
-    raise unknown("suite", name, suites)
-
-
-def read_file(path: Path) -> list[Case]:
-    return read_folder(path.parent) if path.name == MANIFEST else read_suite(path)
-
-
-def _case_of_id(id: str) -> Case:
-    config_id, dot, name = id.partition(".")
-    case = Case(GemmConfig.parse(config_id))
-    if not dot:
-        return case
-    pipelines = {key: each for path in built_in_suites().values() for key, each in read_pipelines(path).items()}
-    if name not in pipelines:
-        raise unknown("built-in pipeline", name, pipelines)
-    return replace(case, pipeline=pipelines[name])
+def select(machine: Machine, names: Sequence[str]) -> Work:
+    selection = Selection(machine)
+    for source in read_sources(names, machine.warn):
+        selection.add(source)
+    return selection.work()
 
 
 def narrow(cases: Iterable[Case], settings: Settings) -> list[Case]:
@@ -57,48 +32,102 @@ def narrow(cases: Iterable[Case], settings: Settings) -> list[Case]:
     return [case for case in cases if settings.tier == "nightly" or case.tier == "quick"]
 
 
-def without_repeats(cases: Iterable[Case], target: str) -> list[Case]:
-    """A case that several suites have runs once, and is held to what any of them asks."""
-    merged: dict[object, Case] = {}
-    pipelines: dict[str, Pipeline] = {}
-    for case in cases:
-        if not case.is_for(target):
-            continue
-        if pipelines.setdefault(case.pipeline.name, case.pipeline) != case.pipeline:
-            raise InputError(f"{case.origin}: another suite has a different pipeline named {case.pipeline.name!r}")
-        key = case.id, case.edited and case.source
-        if (earlier := merged.setdefault(key, case)) is not case:
-            stricter = max(earlier, case, key=lambda each: len(each.required_instructions))
-            merged[key] = replace(
+def warn_of_unmatched_only(cases: Sequence[Case], settings: Settings, warn: Warn) -> None:
+    for pattern in settings.only:
+        if not any(fnmatchcase(case.id, pattern) for case in cases):
+            warn(f"--only {pattern} matches no case")
+
+
+class Selection:
+    """Takes sources one at a time, as pytest finds them."""
+
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        self._shard = parse_shard(machine.settings.shard)
+        self._sources: list[Source] = []
+        self._cases: list[Case] = []  # For every target, so that shards do not depend on the targets.
+        self._jobs: dict[JobKey, Job] = {}
+        self._pipelines: dict[tuple[Target, str], Pipeline] = {}
+
+    def add(self, source: Source) -> list[JobKey]:
+        """Returns the source's jobs, of all shards."""
+        machine = self._machine
+        warn_of_misspelt_targets(source, machine.requested, machine.warn)
+        cases = narrow(source.cases, machine.settings)
+        jobs = self._bundled_jobs(source) if source.bundle else self._compiled_jobs(cases)
+        keys = list(dict.fromkeys(map(self._merge, jobs)))
+        if source.is_named and not keys and not machine.settings.only:
+            machine.warn(f"{source.name} has no case for this tier, these targets and this compiler")
+        self._sources.append(source)
+        self._cases += cases
+        return keys
+
+    def work(self, wanted: Container[JobKey] | None = None) -> Work:
+        """`wanted` narrows it further, without moving any job to another shard."""
+        machine = self._machine
+        self._check_targets()
+        warn_of_unmatched_only([job.case for job in self._jobs.values()], machine.settings, machine.warn)
+        of_all_shards = [job for key, job in self._jobs.items() if wanted is None or key in wanted]
+        is_in_shard = membership(self._cases, self._shard)
+        jobs = [job for job in of_all_shards if is_in_shard(job.case)]
+        if not jobs and wanted is None:
+            raise InputError("no case is selected: check the suites, --tier, --only, --shard and --target")
+        return Work(machine=machine, sources=self._sources, jobs=jobs, of_all_shards=of_all_shards, shard=self._shard)
+
+    def _compiled_jobs(self, cases: Sequence[Case]) -> Iterator[Job]:
+        """The targets are not resolved for nothing, since that needs a compiler."""
+        for target in self._machine.targets if cases else ():
+            for case in cases:
+                if job := self._machine.job(case, target):
+                    if self._pipelines.setdefault((target, case.pipeline.name), case.pipeline) != case.pipeline:
+                        name = case.pipeline.name
+                        raise InputError(f"{case.origin}: another suite has a different pipeline named {name!r}")
+                    yield job
+
+    def _bundled_jobs(self, source: Source) -> Iterator[Job]:
+        assert source.bundle
+        bundle, machine, settings = source.bundle, self._machine, self._machine.settings
+        if settings.compile_flag:
+            raise InputError(f"{bundle.path}: a bundle is compiled already; give --compile-flag to `gemmcheck bundle`")
+        if settings.tier != Settings.tier:
+            machine.warn(f"{bundle.path}: --tier changes nothing, since a bundle has the tier that it was built with")
+        if settings.dump_dir:
+            machine.warn(f"{bundle.path}: --dump-dir gets nothing, since a bundle has no MLIR")
+        for batch in bundle.batches:
+            if not machine.requested or any(str(wanted) in batch.target.names for wanted in machine.requested):
+                for case in narrow(batch.builds, settings):
+                    yield Job(case, batch.target, batch.flags, allow=settings.allow + bundle.allow, bundle=bundle.path)
+
+    def _merge(self, job: Job) -> JobKey:
+        """A job that several suites have runs once, and is held to what any of them asks."""
+        key = job.key
+        if (earlier := self._jobs.setdefault(key, job)) is not job and not job.bundle:
+            cases = earlier.case, job.case
+            required = dict.fromkeys(earlier.case.required_instructions + job.case.required_instructions)
+            stricter = max(cases, key=lambda case: len(case.required_instructions))
+            both_compile_only = all(target_matches(case.compile_only, job.target.names) for case in cases)
+            case = replace(
                 stricter,
-                required_instructions=tuple(dict.fromkeys(earlier.required_instructions + case.required_instructions)),
-                compile_only=case.compile_only if target_matches(earlier.compile_only, target) else (),
+                required_instructions=tuple(required),
+                compile_only=job.case.compile_only if both_compile_only else (),
             )
-    return list(merged.values())
+            self._jobs[key] = replace(job, case=case)
+        return key
+
+    def _check_targets(self) -> None:
+        requested = self._machine.requested
+        bundles = [source.bundle for source in self._sources if source.bundle]
+        bundled = {batch.target for bundle in bundles for batch in bundle.batches}
+        lacking = _without_match(requested, bundled)
+        has_suites = len(bundles) < len(self._sources)
+        if bundles and lacking and (not has_suites or lacking == requested):
+            paths = ", ".join(str(bundle.path) for bundle in bundles)
+            raise InputError(f"{paths}: has no build for {lacking[0]}, only for {', '.join(sorted(map(str, bundled)))}")
+        if self._jobs:
+            for target in _without_match(requested, {job.target for job in self._jobs.values()}):
+                self._machine.warn(f"no selected case is for {target}")
 
 
-def cost(config: GemmConfig) -> float:
-    """A case's time, in units of one small compile. It depends on the config alone, so all hosts agree."""
-    values = (config.batch or 1) * (config.M * config.N + config.K * (config.M + config.N))
-    # Past the cap, products run on GPUs or not at all.
-    return 1 + min(multiply_adds(config) / 1e8, 80) + min(values / 1e6, 150)
-
-
-def shard(cases: Sequence[Case], which: str | None) -> list[Case]:
-    """Deal kernels, the dearest first, to the part that has least so far. Order does not matter."""
-    if which is None:
-        return list(cases)
-    match = re.fullmatch(r"(\d{1,4})/(\d{1,4})", which)
-    if not match or not 1 <= int(match[1]) <= int(match[2]):
-        raise InputError(f"malformed --shard {which!r}: write I/N, with I from 1 to N")
-    costs: dict[tuple[str, str], dict[str, float]] = {}
-    for case in cases:
-        costs.setdefault((kernel_name(case.config), case.pipeline.name), {})[case.id] = cost(case.config)
-    totals = {kernel: round(sum(sorted(each.values())), 3) for kernel, each in costs.items()}
-    parts, ours = [(0.0, number) for number in range(1, int(match[2]) + 1)], set()
-    for kernel in sorted(totals, key=lambda kernel: (-totals[kernel], kernel)):
-        load, number = parts[0]
-        heapq.heapreplace(parts, (load + totals[kernel], number))
-        if number == int(match[1]):
-            ours.add(kernel)
-    return [case for case in cases if (kernel_name(case.config), case.pipeline.name) in ours]
+def _without_match(requested: Iterable[Target], present: Iterable[Target]) -> list[Target]:
+    names = {name for target in present for name in target.names}
+    return [target for target in requested if str(target) not in names]

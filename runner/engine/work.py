@@ -1,79 +1,75 @@
-"""All that a command was asked to check, as batches, and the record of where it was checked."""
+"""All that a command was asked to check, and the record of where it is checked."""
 
-import importlib.metadata
+import json
 import platform
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-from generators.errors import InputError
-from generators.suite.suite_file import built_in_suites
-from runner.engine.bundle import is_bundle, place, read_bundle
-from runner.engine.plan import Batch, dearest_first, plan
-from runner.engine.selection import narrow, read_cases, shard, without_repeats
-from runner.engine.settings import Settings
-from runner.engine.station import Site, Station
+from runner.compiler.cache import digest
+from runner.engine.job import Batch, Job, OnDevices
+from runner.engine.machine import Machine
+from runner.engine.plan import dearest_first, plan, plan_bundle
+from runner.engine.sources import Source
+from runner.results.run import Environment, Shard
+from runner.version import VERSION
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Work:
-    site: Site
-    batches: list[Batch]
-    started: float = field(default_factory=time.time)
-
-    @classmethod
-    def of(cls, names: Sequence[str], settings: Settings) -> "Work":
-        """With no name, every built-in suite."""
-        site = Site(settings)
-        bundles = [read_bundle(Path(name)) for name in names if is_bundle(name)]
-        sources = [name for name in names or built_in_suites() if not is_bundle(name)]
-        cases = narrow((case for name in sources for case in read_cases(name)), settings)
-        bundled = [batch for bundle in bundles for batch in place(bundle, site)]
-        everything = cases + narrow((case for batch in bundled for case in batch.cases), settings)
-        ours = {id(case) for case in shard(everything, settings.shard)}
-        cases = [case for case in cases if id(case) in ours]
-        targets = site.targets if cases else ()  # Resolving them needs a compiler, which bundles do without.
-        batches = [batch for each in targets for batch in plan(site, each, without_repeats(cases, each), site.jobs)]
-        parts = (batch.keeping(lambda case: id(case) in ours) for batch in bundled)
-        batches += [part for part in parts if part.cases]
-        if not batches:
-            raise InputError("no case is selected: check the suites, --tier, --only, --shard and --target")
-        return cls(site, dearest_first(batches))
+    machine: Machine
+    sources: list[Source]
+    jobs: list[Job]  # Those of this shard.
+    of_all_shards: list[Job]
+    shard: Shard | None
 
     @property
-    def total(self) -> int:
-        return sum(len(batch.cases) for batch in self.batches)
+    def input_files(self) -> list[Path]:
+        return [*self.machine.settings.input_files, *(file for source in self.sources for file in source.files)]
 
-    def environment(self) -> dict[str, Any]:
-        stations = [batch.station for batch in self.batches]
-        return environment(self.site, stations, self.started) | {"planned": self.total}
+    def batches(self) -> list[Batch]:
+        """For this machine's processes to share."""
+        processes = self.machine.processes
+        return dearest_first(self.plan(self.jobs, processes=processes, shares_cores=processes > 1))
 
-    def finish(self) -> None:
-        if any(batch.station.toolchain for batch in self.batches):
-            self.site.cache.trim()
+    def plan(self, jobs: Sequence[Job], *, processes: int, shares_cores: bool) -> list[Batch]:
+        to_compile = [job for job in jobs if not job.bundle]
+        batches = plan(self.machine, to_compile, processes=processes, shares_cores=shares_cores)
+        bundles = {source.bundle.path: source.bundle for source in self.sources if source.bundle}
+        return batches + [batch for bundle in bundles.values() for batch in plan_bundle(self.machine, bundle, jobs)]
 
-
-def environment(site: Site, stations: Sequence[Station], started: float) -> dict[str, Any]:
-    """See `Run.environment`."""
-    runtime = site.installation.runtime
-    devices: dict[str, str | None] = dict.fromkeys(sorted(station.target for station in stations))
-    return {
-        "gemmcheck": own_version(),
-        "iree_compiler": ", ".join(sorted({station.iree_version for station in stations})),
-        "iree_runtime": (runtime.version or "source build") if runtime else "none",
-        "python": platform.python_version(),
-        "platform": f"{platform.system()} {platform.machine()}",
-        "started": datetime.fromtimestamp(started, UTC).isoformat(timespec="seconds"),
-        "devices": devices | {station.target: station.devices[0].name for station in stations if station.devices},
-        "shard": site.settings.shard,
-    }
+    def environment(self) -> Environment:
+        """All shards give the same, but for the shard itself and the number of results due."""
+        one_of_each_way = {(job.spec, job.bundle): job for job in self.of_all_shards}
+        batches = self.plan(list(one_of_each_way.values()), processes=1, shares_cores=False)
+        return replace(
+            describe(self.machine, batches),
+            selection=_digest(self.of_all_shards),
+            shard=self.shard,
+            planned=len(self.jobs),
+        )
 
 
-def own_version() -> str:
-    try:
-        return importlib.metadata.version("gemmcheck")
-    except importlib.metadata.PackageNotFoundError:
-        return "not installed"
+def describe(machine: Machine, batches: Sequence[Batch]) -> Environment:
+    runtime = machine.installation.runtime
+    devices: dict[str, str | None] = dict.fromkeys(sorted(str(batch.jobs[0].target) for batch in batches))
+    for batch in batches:
+        if isinstance(batch.placement, OnDevices):
+            devices[str(batch.jobs[0].target)] = batch.placement.device.name
+    return Environment(
+        gemmcheck=VERSION,
+        iree_compiler=", ".join(sorted({batch.source.iree_version for batch in batches})),
+        iree_runtime=runtime.label if runtime else "none",
+        python=platform.python_version(),
+        platform=f"{platform.system()} {platform.machine()}",
+        started=time.strftime("%Y-%m-%dT%H:%M:%S+00:00", time.gmtime()),
+        devices=devices,
+        compile_flags=machine.settings.compile_flag,
+    )
+
+
+def _digest(jobs: Sequence[Job]) -> str:
+    """It leaves out where a case came from, since hosts and front ends spell that differently."""
+    facts = [(job.key.id, job.key.target, job.key.edited_mlir, job.flags, sorted(set(job.allow))) for job in jobs]
+    return digest(json.dumps(sorted(facts)).encode())[:16]

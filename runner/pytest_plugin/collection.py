@@ -1,56 +1,37 @@
-"""Suite files, generated folders and bundles as pytest's files; cases as its items."""
+"""Suite files, generated folders and bundles as pytest's files; their jobs as its items."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from generators.errors import InputError
-from generators.suite.case import Case
-from runner.engine.bundle import place, read_bundle
-from runner.engine.plan import Batch, applies
-from runner.engine.selection import narrow, read_file, without_repeats
-from runner.pytest_plugin.driver import Driver, Request
-from runner.pytest_plugin.reporter import RESULT_PROPERTY
+from runner.engine.job import JobKey
+from runner.pytest_plugin.driver import Driver
+from runner.pytest_plugin.messages import JOB, RESULT_PROPERTY
+from runner.pytest_plugin.names import item_name
 from runner.reports.terminal import describe, headline
-from runner.results.record import Status
+from runner.results.result import Status
 from runner.results.results_file import result_to_line
 
 
 class GemmFile(pytest.File):
     def collect(self) -> Iterator["GemmItem"]:
-        driver = Driver.of(self.config)
-        try:
-            for target, case, batch in self._cases(driver):
-                yield GemmItem.from_parent(self, name=f"{case.id}-{target}", request=Request(target, case, batch))
-        except pytest.exit.Exception as refusal:
-            driver.refusal = refusal
-        except InputError as error:
-            raise self.CollectError(f"error: {error}") from None
-
-    def _cases(self, driver: Driver) -> Iterator[tuple[str, Case, Batch | None]]:
-        site, path = driver.site, Path(os.path.relpath(self.path))
-        if path.suffix == ".zip":
-            bundle = read_bundle(path)
-            for batch in place(bundle, site):
-                yield from ((batch.station.target, case, batch) for case in narrow(batch.cases, site.settings))
-            return
-        cases = narrow(read_file(path), site.settings)
-        for target in driver.targets():
-            yield from ((target, case, None) for case in without_repeats(cases, target) if applies(site, case, target))
+        for key in Driver.of(self.config).collect(self.path, self.session):
+            yield GemmItem.from_parent(self, name=item_name(key), job=key)
 
 
 class GemmItem(pytest.Item):
-    """Only a verified case passes. One that was just compiled is a skip."""
+    """Only a verified case passes. One that was just compiled is a skip. Items of several files may share a job."""
 
-    def __init__(self, *, request: Request, **others: Any) -> None:
+    def __init__(self, *, job: JobKey, **others: Any) -> None:
         super().__init__(**others)
-        self.gemm_request = request
+        self.stash[JOB] = job
 
     def runtest(self) -> None:
-        result = Driver.of(self.config).result(self.gemm_request)
+        result = Driver.of(self.config).result(self.stash[JOB], self.session)
+        if result is None:
+            pytest.skip("not checked, since the run cannot go on")
         self.user_properties.append((RESULT_PROPERTY, result_to_line(result)))
         if result.fails_run:
             pytest.fail(f"{headline(result)}\n{describe(result)}", pytrace=False)

@@ -1,32 +1,32 @@
-"""Plans batches for the items that are left after `-k`, and hands each item its result."""
+"""Hands the files that pytest collects to the engine, and each item its job's result."""
 
+import contextlib
 import os
-from collections.abc import Generator, Sequence
-from dataclasses import dataclass, replace
+from collections import deque
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, NoReturn
+from pathlib import Path
+from typing import Any
 
 import pytest
 
-from generators.errors import InputError
-from generators.suite.case import Case
-from runner.engine.checker import Checked, Checker
-from runner.engine.jobs import check_all
-from runner.engine.plan import Batch, dearest_first, plan
-from runner.engine.selection import shard
+from generators.errors import status_and_message
+from runner.compiler.cache import key_of
+from runner.engine.job import Checked, JobKey
+from runner.engine.machine import Machine
+from runner.engine.pool import Pool
+from runner.engine.rerun import rerun_command
+from runner.engine.selection import Selection
 from runner.engine.settings import Settings
-from runner.engine.station import Site
-from runner.pytest_plugin.groups import group_of_each
-from runner.results.record import Result
-
-Stream = Generator[tuple[Batch, Checked], None, None]
-
-
-@dataclass(frozen=True, eq=False)
-class Request:
-    target: str
-    case: Case
-    bundled: Batch | None
+from runner.engine.sources import read_file
+from runner.engine.terms import Terms
+from runner.engine.work import Work
+from runner.pytest_plugin.messages import ANNOUNCEMENT, JOB, TROUBLE_STATUS, WARNINGS, Announcement
+from runner.pytest_plugin.names import batch_of_each
+from runner.results.outcome import Outcome
+from runner.results.result import Result
+from runner.system.records import to_json
 
 
 class Driver:
@@ -34,11 +34,10 @@ class Driver:
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
-        self._worker: str | None = getattr(config, "workerinput", {}).get("workerid")
-        self._streams: dict[Request, Stream] = {}
-        self._results: dict[tuple[str, int], Result] = {}
-        self.batches: list[Batch] = []
-        self.refusal: Exception | None = None  # Held until collection ends, which would report it once per file.
+        self._selection: Selection | None = None
+        self._checking: _Checking | None = None
+        self.warnings: list[str] = []
+        self.trouble_status = 0  # The exit status, once something has ended the run.
 
     @classmethod
     def of(cls, config: pytest.Config) -> "Driver":
@@ -47,82 +46,62 @@ class Driver:
         return driver
 
     @cached_property
-    def site(self) -> Site:
+    def machine(self) -> Machine:
+        return Machine(Settings.of(vars(self._config.option), prefix="gemm_"), self.warnings.append)
+
+    def collect(self, path: Path, session: pytest.Session) -> list[JobKey]:
+        """The jobs of a file."""
+        if not self.trouble_status:
+            with self._stopping_on_trouble(session):
+                self._selection = self._selection or Selection(self.machine)
+                source = read_file(Path(os.path.relpath(path)))
+                return self._selection.add(replace(source, is_named=session.isinitpath(path)))
+        return []
+
+    def result(self, job: JobKey, session: pytest.Session) -> Result | None:
+        """None if the run cannot go on."""
+        if self._checking and not self.trouble_status:
+            with self._stopping_on_trouble(session):
+                return self._checking.result(job)
+        return None
+
+    @contextlib.contextmanager
+    def _stopping_on_trouble(self, session: pytest.Session) -> Iterator[None]:
+        """As a command would end: with one message and its status, and not with a failure for each test."""
         try:
-            return Site(Settings.of(vars(self._config.option), "gemm_"))
-        except (InputError, OSError) as error:
-            refuse(error)
+            yield
+        except Exception as error:
+            self.trouble_status, session.shouldstop = status_and_message(error)
 
-    def targets(self) -> tuple[str, ...]:
-        """A broken set-up ends the run with one message, not with one for each file."""
-        try:
-            return tuple(self.site.station(target).target for target in self.site.targets)
-        except (InputError, OSError) as error:
-            refuse(error)
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(self, session: pytest.Session, items: list[pytest.Item]) -> Generator[None, None, None]:
+        """After `-k` and the like have had their say, keep this shard's items."""
+        yield
+        if self._selection and not self.trouble_status:
+            with self._stopping_on_trouble(session):
+                work = self._selection.work(wanted=set(_jobs_of(items).values()))
+                ours = {job.key for job in work.jobs}
+                others = {item: None for item, job in _jobs_of(items).items() if job not in ours}
+                self._config.hook.pytest_deselected(items=list(others))
+                items[:] = [item for item in items if item not in others]
+                if ours and not self._config.option.collectonly:
+                    self._checking = _Checking(work, items, _worker_number(self._config))
+        if self.trouble_status:
+            items.clear()
 
-    @cached_property
-    def _checker(self) -> Checker:
-        slot = int("0" + "".join(filter(str.isdigit, self._worker or "")))
-        return Checker(self.site.settings, self.site.known_failures, slot=slot)
-
-    def result(self, request: Request) -> Result:
-        key, stream = (request.target, id(request.case)), self._streams[request]
-        try:
-            while key not in self._results:
-                batch, checked = next(stream)
-                self._results[batch.station.target, id(batch.cases[checked.position])] = checked.result
-        except (InputError, OSError) as error:
-            refuse(error)
-        return self._results[key]
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        """Shards are cut before `-k`, so that a case is in the same one with it and without."""
-        if self.refusal:
-            raise self.refusal
-        if requests := _requests(items):
-            try:
-                ours = {id(case) for case in shard([each.case for each in requests.values()], self.site.settings.shard)}
-            except InputError as error:
-                refuse(error)
-            others = {item for item, request in requests.items() if id(request.case) not in ours}
-            self._config.hook.pytest_deselected(items=[item for item in items if item in others])
-            items[:] = [item for item in items if item not in others]
-
-    def pytest_collection_finish(self, session: pytest.Session) -> None:
-        """Streams are lazy, so nothing is compiled until an item asks."""
-        requests = _requests(session.items)
-        if not requests or self._config.option.collectonly:
-            return
-        if not self._worker:
-            try:
-                self.batches = self._plan(list(requests.values()), self.site.jobs)
-            except InputError as error:
-                refuse(error)
-            stream = check_all(dearest_first(self.batches), self._checker, self.site.jobs)
-            self._streams = dict.fromkeys(requests.values(), stream)
-            return
-        groups: dict[str, list[Request]] = {}
-        names = group_of_each([item.nodeid for item in requests])
-        for item, request in requests.items():
-            groups.setdefault(names.get(item.nodeid, item.nodeid), []).append(request)
-        for members in groups.values():
-            self._streams |= dict.fromkeys(members, self._check_here(members))
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if report.when == "setup" and self._checking and JOB in item.stash:
+            setattr(report, ANNOUNCEMENT, to_json(self._checking.announcement(item.stash[JOB])))
+        return report
 
     def pytest_sessionfinish(self) -> None:
-        for stream in self._streams.values():
-            stream.close()
-        if self._streams:
-            self._checker.close()
-            if any(request.bundled is None for request in self._streams):
-                self.site.cache.trim()
-
-    @pytest.hookimpl(optionalhook=True)
-    def pytest_xdist_setupnodes(self) -> None:
-        """On the controller: refuse bad options before any worker starts."""
-        if self.site.installation.compiler or not any(name.endswith(".zip") for name in self._config.args):
-            self.targets()
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        if hasattr(self._config, "workeroutput"):
+            self._config.workeroutput |= {TROUBLE_STATUS: self.trouble_status, WARNINGS: self.warnings}
+        if self._checking:
+            self._checking.close()
+            self.machine.trim_cache()
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_make_scheduler(self, config: pytest.Config, log: Any) -> Any:
@@ -130,25 +109,71 @@ class Driver:
 
         return BatchScheduling(config, log) if config.getoption("dist") in ("load", "loadgroup") else None
 
-    def _plan(self, requests: Sequence[Request], workers: int) -> list[Batch]:
-        wanted = {id(request.case) for request in requests}
-        bundled = {id(request.bundled): request.bundled for request in requests if request.bundled}
-        batches = [batch.keeping(lambda case: id(case) in wanted) for batch in bundled.values()]
-        for target in dict.fromkeys(request.target for request in requests):
-            cases = [request.case for request in requests if request.target == target and not request.bundled]
-            batches += plan(self.site, target, cases, workers)
-        return batches
 
-    def _check_here(self, requests: Sequence[Request]) -> Stream:
-        for batch in self._plan(requests, workers=1):
-            toolchain = batch.station.toolchain
-            station = replace(batch.station, toolchain=toolchain and replace(toolchain, threads=False))
-            yield from ((batch, checked) for checked in self._checker.check(replace(batch, station=station)))
+class _Checking:
+    """Nothing is compiled until an item asks. Then pytest alone checks all, and an xdist worker the item's batch."""
+
+    def __init__(self, work: Work, items: Sequence[pytest.Item], worker: int | None) -> None:
+        machine = work.machine
+        terms = Terms(machine.settings, machine.known_failures)
+        self._work = work
+        self._environment = work.environment()
+        self._jobs = {job.key: job for job in work.jobs}
+        self._results: dict[JobKey, Result] = {}
+        self._streams: deque[Iterator[Checked]] = deque()  # The pool serves one at a time.
+        self._unplanned: dict[JobKey, list[JobKey]] = {}  # Each with the jobs of its batch.
+        if worker is None:
+            self._pool = Pool(terms, machine.processes)
+            self._streams.append(self._pool.check(work.batches()))
+        else:
+            self._pool = Pool(terms, size=1, first_slot=worker)
+            self._unplanned = _batch_mates(items)
+
+    def result(self, key: JobKey) -> Result:
+        if key in self._unplanned:
+            mates = [mate for mate in dict.fromkeys(self._unplanned[key]) if self._unplanned.pop(mate, None)]
+            jobs = [self._jobs[mate] for mate in mates]
+            batches = self._work.plan(jobs, processes=1, shares_cores=True)
+            self._streams.append(self._pool.check(batches))
+        while key not in self._results:
+            if (checked := next(self._streams[0], None)) is None:
+                self._streams.popleft()
+                continue
+            self._results[checked.job.key] = checked.result
+        return self._results[key]
+
+    def announcement(self, key: JobKey) -> Announcement:
+        job = self._jobs[key]
+        untried = Outcome(
+            id=key.id,
+            target=key.target,
+            flags=job.flags,
+            iree=self._environment.iree_compiler,
+            suite=job.case.origin,
+            rerun=rerun_command(job, self._work.machine.settings),
+        )
+        return Announcement(job=key_of(key), untried=untried, environment=self._environment)
+
+    def close(self) -> None:
+        self._pool.close()
 
 
-def _requests(items: Sequence[pytest.Item]) -> dict[pytest.Item, Request]:
-    return {item: request for item in items if (request := getattr(item, "gemm_request", None))}
+def _jobs_of(items: Sequence[pytest.Item]) -> dict[pytest.Item, JobKey]:
+    return {item: item.stash[JOB] for item in items if JOB in item.stash}
 
 
-def refuse(error: Exception) -> NoReturn:
-    raise pytest.exit.Exception(f"error: {error}", returncode=2) from None
+def _batch_mates(items: Sequence[pytest.Item]) -> dict[JobKey, list[JobKey]]:
+    """For each job, those that xdist sends to the same worker."""
+    jobs = _jobs_of(items)
+    batch_names = batch_of_each(item.nodeid for item in jobs)
+    batches: dict[str, list[JobKey]] = {}
+    for item, job in jobs.items():
+        batches.setdefault(batch_names.get(item.nodeid, item.nodeid), []).append(job)
+    return {job: batch for batch in batches.values() for job in batch}
+
+
+def _worker_number(config: pytest.Config) -> int | None:
+    """None without xdist."""
+    if not hasattr(config, "workerinput"):
+        return None
+    return int("".join(filter(str.isdigit, config.workerinput["workerid"])) or 0)

@@ -1,23 +1,22 @@
-"""What pytest loads in every project. The rest is imported only once a suite turns up."""
+"""The hooks that run in every project. They import nothing of ours until a suite turns up; see `entry.py`."""
 
+import importlib.util
+import runpy
 from pathlib import Path
 
 import pytest
 
-from runner.engine import settings
-
+_ROOT = Path(__file__).resolve().parents[2]
+_PACKAGES = ("runner", "generators")
 _SUFFIXES = (".gemm.toml", "manifest.gemm.json")
+_BUNDLE_SUFFIX = ".zip"
+_STATUS_CANNOT_RUN = 2
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("gemmcheck").addoption
-    groups = (
-        settings.SELECTION_OPTIONS,
-        settings.BUILD_OPTIONS,
-        settings.DEVICE_OPTIONS,
-        settings.VERDICT_OPTIONS,
-    )
-    settings.add_options(add, *groups, prefix="gemm_")
+    options = runpy.run_path(str(_ROOT / "runner" / "engine" / "options.py"))
+    options["add_options"](add, options["ALL"], prefix="gemm_")
     add("--gemm-json", type=Path, metavar="FILE", help="write the results file")
     add("--gemm-junit", type=Path, metavar="FILE", help="write JUnit XML, with a test suite per target")
 
@@ -28,12 +27,12 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    is_bundle = file_path.suffix == ".zip" and parent.session.isinitpath(file_path)
+    is_bundle = file_path.suffix == _BUNDLE_SUFFIX and parent.session.isinitpath(file_path)
     if not is_bundle and not file_path.name.endswith(_SUFFIXES):
         return None
+    _activate(parent.config)
     from runner.pytest_plugin.collection import GemmFile
 
-    _activate(parent.config)
     return GemmFile.from_parent(parent, path=file_path)
 
 
@@ -46,16 +45,17 @@ def _names_suites(config: pytest.Config) -> bool:
     paths = [config.invocation_params.dir / argument.partition("::")[0] for argument in config.args]
     patterns = [f"{folders}*{suffix}" for folders in ("", "*/", "*/*/") for suffix in _SUFFIXES]
     return any(
-        path.name.endswith((*_SUFFIXES, ".zip")) or any(next(path.glob(pattern), None) for pattern in patterns)
+        path.name.endswith((*_SUFFIXES, _BUNDLE_SUFFIX)) or any(next(path.glob(pattern), None) for pattern in patterns)
         for path in paths
     )
 
 
 def _activate(config: pytest.Config) -> None:
-    from runner.pytest_plugin.driver import Driver
-    from runner.pytest_plugin.reporter import Reporter
+    for package in _PACKAGES:
+        spec = importlib.util.find_spec(package)
+        if spec and spec.origin and Path(spec.origin).resolve().parent != _ROOT / package:
+            message = f"error: {spec.origin} hides gemmcheck's package `{package}`; use `gemmcheck run` in this project"
+            pytest.exit(message, returncode=_STATUS_CANNOT_RUN)
+    from runner.pytest_plugin.activation import activate
 
-    if not config.pluginmanager.has_plugin(Driver.NAME):
-        config.pluginmanager.register(driver := Driver(config), Driver.NAME)
-        if not hasattr(config, "workerinput"):
-            config.pluginmanager.register(Reporter(config, driver))
+    activate(config)

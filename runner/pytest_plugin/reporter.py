@@ -1,80 +1,127 @@
-"""Gathers the results that items carry home, and reports them as `gemmcheck run` does."""
+"""Gathers the results that items carry home, and records them as `gemmcheck run` does."""
 
 import json
-import time
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import pytest
 
-from generators.errors import InputError
-from generators.files import check_writable, write_atomically
-from runner.engine.work import environment
-from runner.pytest_plugin.driver import Driver, refuse
+from generators.errors import STATUS_CANNOT_RUN, InputError, SetupError, status_and_message
+from runner.engine.recorder import Recorder
+from runner.pytest_plugin.driver import Driver
+from runner.pytest_plugin.messages import ANNOUNCEMENT, RESULT_PROPERTY, TROUBLE_STATUS, WARNINGS, Announcement
 from runner.reports.junit import junit
 from runner.reports.terminal import summary
-from runner.results.record import Result, Status
-from runner.results.results_file import Run, result_from_json, write_run
+from runner.results.failure import Diagnostic, Failure, Stage
+from runner.results.judge import judge, judge_run
+from runner.results.result import Result, Status
+from runner.results.results_file import result_from_json, run_to_text
+from runner.system.outputs import Kind, Output, check_outputs
+from runner.system.records import from_json
 
-RESULT_PROPERTY = "gemmcheck"
-
+# For pytest's count of them, and its letter.
 _SKIPS = {Status.COMPILED: ("compiled but not executed", "c"), Status.UNSUPPORTED: ("unsupported", "u")}
 
 
 class Reporter:
     def __init__(self, config: pytest.Config, driver: Driver) -> None:
-        self._config, self._driver = config, driver
-        self._results: dict[str, Result] = {}
-        self._started = time.time()
-        self._bad_input = False
+        self._config = config
+        self._driver = driver
+        self._recorder: Recorder | None = None  # Until the first job is announced.
+        self._announced: dict[str, Announcement] = {}  # By node ID, while the test runs.
+        self._statuses: dict[str, Status] = {}
+        self._lost: set[str] = set()  # The jobs whose test ended without a result.
+        self._closing_lines: list[str] = []
         try:
-            for path in filter(None, (config.option.gemm_json, config.option.gemm_junit)):
-                check_writable(path)
-        except InputError as error:
-            refuse(error)
+            self._check_outputs()
+        except (InputError, SetupError, OSError) as error:
+            status, message = status_and_message(error)
+            raise pytest.exit.Exception(message, returncode=status) from None
 
-    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        self._bad_input |= report.failed and str(report.longrepr).startswith("error: ")
+    def _check_outputs(self) -> None:
+        option = self._config.option
+        pytests_own = getattr(option, "xmlpath", None)
+        outputs = [
+            Output("--gemm-json", option.gemm_json, Kind.RESULTS),
+            Output("--gemm-junit", option.gemm_junit, Kind.REPORT),
+            Output("--junit-xml", Path(pytests_own) if pytests_own else None, Kind.REPORT),
+        ]
+        named = [Path(argument.partition("::")[0]) for argument in self._config.args]
+        check_outputs(outputs, [*named, *self._driver.machine.settings.input_files])
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if report.when == "call" and (line := dict(report.user_properties).get(RESULT_PROPERTY)):
-            self._results[report.nodeid] = result_from_json(json.loads(str(line)))
+        if record := getattr(report, ANNOUNCEMENT, None):
+            self._announced[report.nodeid] = announcement = from_json(Announcement, record)
+            self._recorder = self._recorder or Recorder(announcement.environment)
+        if report.when in ("setup", "teardown") or not self._recorder or report.nodeid not in self._announced:
+            return
+        announcement = self._announced.pop(report.nodeid)
+        if line := dict(report.user_properties).get(RESULT_PROPERTY):
+            result = result_from_json(json.loads(str(line)))
+            self._statuses[report.nodeid] = result.status
+            if announcement.job not in self._lost:
+                self._recorder.record(announcement.job, result)
+        elif report.failed:
+            self._lost.add(announcement.job)
+            self._recorder.record(announcement.job, _lost(announcement, report))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, Any] | None:
-        result = self._results.get(report.nodeid)
-        if not result or not report.skipped or result.status not in _SKIPS:
+        status = self._statuses.get(report.nodeid)
+        if not report.skipped or status not in _SKIPS:
             return None
-        return *_SKIPS[result.status], (result.status.upper(), {"yellow": True})
+        category, letter = _SKIPS[status]
+        return category, letter, (status.upper(), {"yellow": True})
 
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        output = getattr(node, "workeroutput", {})
+        self._driver.trouble_status = self._driver.trouble_status or output.get(TROUBLE_STATUS, 0)
+        self._driver.warnings += output.get(WARNINGS, [])
+
+    @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        results, option = self._sorted(), self._config.option
-        nothing = session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED
-        if self._bad_input or nothing or (results and all(result.status is Status.UNSUPPORTED for result in results)):
-            session.exitstatus = 2
-        if option.gemm_json and results:
-            write_run(option.gemm_json, Run(results, self._environment(session)))
-        if option.gemm_junit and results:
-            write_atomically(option.gemm_junit, junit(results))
+        """Before anything is printed."""
+        if self._recorder:
+            self._save(self._recorder)
+        if self._driver.trouble_status:
+            session.exitstatus = self._driver.trouble_status
+        elif session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
+            session.exitstatus = STATUS_CANNOT_RUN
+        elif session.exitstatus == pytest.ExitCode.OK and self._recorder:
+            session.exitstatus = self._status_of_the_whole(self._recorder)
+
+    def _save(self, recorder: Recorder) -> None:
+        option = self._config.option
+        try:
+            recorder.save([(option.gemm_json, run_to_text), (option.gemm_junit, junit)])
+        except OSError as error:
+            self._driver.trouble_status, message = status_and_message(error)
+            self._closing_lines.append(message)
+
+    def _status_of_the_whole(self, recorder: Recorder) -> int:
+        """pytest is content. It has the say on single tests, which a user's marks may skip or excuse."""
+        run = recorder.run()
+        if not run.results or any(result.fails_run for result in run.results):
+            return 0
+        verdict = judge_run(replace(run, environment=replace(run.environment, complete=True)))
+        if verdict.exit_status:
+            self._closing_lines.append(verdict.text)
+        return verdict.exit_status
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        if self._results:
+        lines = [f"warning: {text}" for text in dict.fromkeys(self._driver.warnings)]
+        if self._recorder and (results := self._recorder.run().results):
+            lines.append(summary(results))
+        if lines := lines + self._closing_lines:
             terminalreporter.section("gemmcheck")
-            terminalreporter.line("\n".join([*self._driver.site.notices, summary(self._sorted())]))
+            terminalreporter.line("\n".join(lines))
 
-    def _sorted(self) -> list[Result]:
-        return sorted(self._results.values(), key=lambda result: (result.target, result.id))
 
-    def _environment(self, session: pytest.Session) -> dict[str, Any]:
-        """Under xdist the devices are the workers', so they are read off the results."""
-        site, results = self._driver.site, self._sorted()
-        found = environment(site, [batch.station for batch in self._driver.batches], self._started)
-        compiler = found["iree_compiler"] or (
-            site.compiler.version if site.installation.compiler else found["iree_runtime"]
-        )
-        devices = {result.target: result.device or None for result in sorted(results, key=lambda result: result.device)}
-        stopped = session.shouldfail or session.shouldstop or session.exitstatus not in (0, 1)
-        return found | {
-            "iree_compiler": compiler, "devices": devices, "seconds": round(time.time() - self._started, 1),
-            "planned": session.testscollected if stopped else len(results), "complete": not stopped,
-        }  # fmt: skip
+def _lost(announcement: Announcement, report: pytest.TestReport) -> Result:
+    """For a test that failed with no result, as when its xdist worker died."""
+    said = report.longreprtext.strip().rpartition("\n")[2]
+    failure = Failure(Stage.RUN, Diagnostic(f"pytest got no result: {said}"))
+    return judge(replace(announcement.untried, failures=(failure,)), known_failures=())

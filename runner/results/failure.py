@@ -266,3 +266,7 @@ class Diagnosis:
     text: str
     operand_bits: tuple[int, ...] = ()  # The bits that operands keep, where they lose some: sorted, each once.
     sum_bits: int | None = None  # The bits that sums keep, if they lose some.
+
+    @property
+    def names_lost_bits(self) -> bool:
+        return bool(self.operand_bits) or self.sum_bits is not None

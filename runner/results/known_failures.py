@@ -63,6 +63,9 @@ class KnownFailure:
 
     def covers(self, outcome: Outcome) -> bool:
         """Whether the entry claims that this case fails."""
+        return self.device in outcome.device and self.covers_on_some_device(outcome)
+
+    def covers_on_some_device(self, outcome: Outcome) -> bool:
         return self._lists_case(outcome) and self._holds_in_setting(outcome)
 
     def excuses(self, failure: Failure) -> bool:
@@ -80,7 +83,6 @@ class KnownFailure:
     def _holds_in_setting(self, outcome: Outcome) -> bool:
         return (
             (not self.targets or target_matches(self.targets, target_names(outcome.target)))
-            and self.device in outcome.device
             and all(_has_flag(outcome.flags, flag) for flag in self.flags)
             and not any(_has_flag(outcome.flags, flag) for flag in self.without_flags)
             and all(_meets(outcome.features, signed) for signed in self.features)

@@ -38,6 +38,10 @@ def result_from_json(record: Any) -> Result:
 
 
 def write_run(path: Path, run: Run) -> None:
+    write_atomically(path, run_to_text(run))
+
+
+def run_to_text(run: Run) -> str:
     """One result per line, so that the file can be searched and compared as text."""
     environment = {
         key: value
@@ -46,7 +50,7 @@ def write_run(path: Path, run: Run) -> None:
     }
     lines = ",\n".join(map(result_to_line, run.results))
     head = f'"format": {FORMAT},\n"environment": {json.dumps(environment)}'
-    write_atomically(path, f'{{{head},\n"results": [\n{lines}\n]}}\n')
+    return f'{{{head},\n"results": [\n{lines}\n]}}\n'
 
 
 def read_run(path: Path) -> Run:

@@ -2,75 +2,82 @@
 
 import json
 import statistics
-import tempfile
 import time
 from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from generators.config import GemmConfig, kernel_name
 from generators.signature import signature
-from runner.compiler.built import Module
+from runner.compiler.build import Module
 from runner.device.executor import DeviceError
-from runner.device.tensors import Array, input_flag, to_bytes
-from runner.engine.station import Station
-from runner.oracle.contract import Contract
-from runner.oracle.patterns.realistic import realistic
-from runner.oracle.trials import Trials
-from runner.system.processes import ending, run_command
+from runner.device.tensors import Array, write_inputs
+from runner.engine.job import OnDevices
+from runner.results.failure import Crash, Timeout
+from runner.system import scratch
+from runner.system.processes import run_command, signal_name
 
+_TOOL = "iree-benchmark-module"
 _MICROSECONDS = {"ns": 1e-3, "us": 1.0, "ms": 1e3, "s": 1e6}
 
 
-@np.errstate(all="ignore")
-def operands(config: GemmConfig) -> list[Array]:
-    """Normally distributed. On zeros a chip draws less power, and runs faster than it ever will in use."""
-    return next(Trials(config, Contract.of(config)).of("realistic", realistic)).arguments
+@dataclass(frozen=True, kw_only=True)
+class Sampling:
+    repetitions: int  # After one more, to warm up.
+    seconds: float  # The least for each.
+    timeout: float  # The most for each.
 
 
 def time_kernel(
-    config: GemmConfig, module: Module, station: Station, arguments: Sequence[Array], repetitions: int,
-    seconds: float, timeout: float,
-) -> list[float]:  # fmt: skip
-    """Microseconds per call, once for each repetition of at least `seconds`, after as long a warm-up."""
-    assert station.runtime
-    with tempfile.TemporaryDirectory(prefix="gemmcheck-") as name:
-        folder = Path(name)
+    config: GemmConfig, module: Module, placement: OnDevices, arguments: Sequence[Array], sampling: Sampling
+) -> list[float]:
+    """Microseconds per call, once for each repetition."""
+    timeout = sampling.timeout * (sampling.repetitions + 1)
+    with scratch.folder() as folder:
         (folder / "module.vmfb").write_bytes(module.content)
-        inputs = []
-        for number, (tensor, array) in enumerate(zip(signature(config).arguments, arguments, strict=True)):
-            to_bytes(array, tensor.element).tofile(folder / f"input{number}.bin")
-            inputs.append(input_flag(tensor, f"input{number}.bin"))
         command = [
-            str(station.runtime.tools / "iree-benchmark-module"), f"--device={station.devices[0].uri}",
-            "--module=module.vmfb", f"--function={kernel_name(config)}", *inputs,
-            f"--benchmark_repetitions={repetitions}", f"--benchmark_min_time={seconds}s",
-            f"--benchmark_min_warmup_time={seconds}", "--benchmark_out=times.json", "--benchmark_out_format=json",
-        ]  # fmt: skip
-        finished = run_command(command, timeout * (repetitions + 1), folder)
-        if finished.status != 0:
-            how = "timed out" if finished.status is None else ending(finished.status)
-            raise DeviceError(f"iree-benchmark-module {how}: {' '.join(finished.output.split())[-300:]}")
-        runs = json.loads((folder / "times.json").read_text())["benchmarks"]
+            str(placement.runtime.tools / _TOOL),
+            f"--device={placement.device.uri}",
+            "--module=module.vmfb",
+            f"--function={kernel_name(config)}",
+            *write_inputs(folder, signature(config).arguments, arguments),
+            f"--benchmark_repetitions={sampling.repetitions}",
+            f"--benchmark_min_time={sampling.seconds}s",
+            f"--benchmark_min_warmup_time={sampling.seconds}",
+            "--benchmark_out=times.json",
+            "--benchmark_out_format=json",
+        ]
+        finished = run_command(command, timeout=timeout, cwd=folder)
+        scratch.check_resources(_TOOL, finished, folder)
+        if finished.status is None:
+            raise DeviceError(Timeout(process=_TOOL, seconds=timeout))
+        if finished.status:
+            said = " ".join(finished.output.split())[-300:]
+            crash = Crash(process=_TOOL, signal=signal_name(finished.status), exit_status=finished.status, text=said)
+            raise DeviceError(crash)
+        runs = json.loads((folder / "times.json").read_bytes())["benchmarks"]
     return [run["real_time"] * _MICROSECONDS[run["time_unit"]] for run in runs if run["run_type"] == "iteration"]
 
 
-def time_blas(config: GemmConfig, arguments: Sequence[Array], repetitions: int, seconds: float) -> float | None:
+def time_blas(config: GemmConfig, arguments: Sequence[Array], sampling: Sampling) -> float | None:
     """The median in microseconds, or None unless the case is a plain product in a type that BLAS has."""
-    kind = config.operand_element_type
-    plain = GemmConfig(config.M, config.N, config.K, config.tA, config.tB, kind)
-    if kind not in ("f32", "f64") or replace(config, batch=None, shared_rhs=False, dynamic="", vector=None) != plain:
+    element = config.operand_element_type
+    plain = GemmConfig(config.M, config.N, config.K, tA=config.tA, tB=config.tB, operand_element_type=element)
+    if element not in ("f32", "f64") or replace(config, batch=None, shared_rhs=False, dynamic="", vector=None) != plain:
         return None
-    a, b = (x.swapaxes(-1, -2) if flag == "T" else x for x, flag in zip(arguments, (config.tA, config.tB), strict=True))
-    if config.vector:
-        a, b = (a[..., None, :], b) if config.vector == "lhs" else (a, b[..., None])
-    samples = []
-    for _ in range(repetitions + 1):
+    a, b = arguments
+    a = a.swapaxes(-1, -2) if config.tA == "T" else a
+    b = b.swapaxes(-1, -2) if config.tB == "T" else b
+    a = a[..., None, :] if config.vector == "lhs" else a
+    b = b[..., None] if config.vector == "rhs" else b
+
+    def sample() -> float:
         calls, started = 0, time.perf_counter()
-        while (elapsed := time.perf_counter() - started) < seconds or not calls:
+        while (elapsed := time.perf_counter() - started) < sampling.seconds or not calls:
             np.matmul(a, b)
             calls += 1
-        samples.append(elapsed / calls * 1e6)
-    return statistics.median(samples[1:])
+        return elapsed / calls * 1e6
+
+    sample()
+    return statistics.median(sample() for _ in range(sampling.repetitions))

@@ -1,52 +1,69 @@
-"""Times many kernels in rounds, so that each one's spread includes the machine's drift over the run."""
+"""A verified kernel and its times. They are taken in rounds, so that its spread includes the machine's drift."""
 
 import statistics
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from generators.config import GemmConfig, multiply_adds
+from generators.config import multiply_adds
 from generators.signature import signature
-from runner.compiler.built import Module
+from runner.compiler.build import Compiled, Module
 from runner.device.executor import DeviceError
-from runner.engine.station import Station
-from runner.results.record import Failure, Result, Status, Timing
-from runner.system.targets import backend_of
-from runner.timing.kernels import operands, time_blas, time_kernel
+from runner.engine.job import Batch, Checked, Job, OnDevices
+from runner.engine.terms import Terms
+from runner.oracle.trials import realistic_arguments
+from runner.results.failure import Failure, Stage
+from runner.results.judge import judge
+from runner.results.result import Result, Status
+from runner.results.timing import Timing
+from runner.timing.kernels import Sampling, time_blas, time_kernel
 
 REPETITIONS = 3  # In each round.
 
 
-@dataclass
-class Contestant:
-    config: GemmConfig
+@dataclass(kw_only=True)
+class TimedJob:
+    job: Job
     module: Module
-    station: Station
+    placement: OnDevices
+    terms: Terms
     result: Result
     _samples: list[float] = field(default_factory=list)
-    _blas: list[float] = field(default_factory=list)
+    _blas_medians: list[float] = field(default_factory=list)
 
-    def measure(self, seconds: float, timeout: float) -> None:
-        config, arguments = self.config, operands(self.config)
+    @property
+    def is_verified(self) -> bool:
+        return self.result.status is Status.VERIFIED
+
+    def measure(self, seconds: float) -> None:
+        """One round. A failure of the benchmark tool goes to the judge like any other."""
+        config = self.job.case.config
+        arguments = realistic_arguments(config)
+        sampling = Sampling(repetitions=REPETITIONS, seconds=seconds, timeout=self.terms.settings.timeout)
         try:
-            self._samples += time_kernel(config, self.module, self.station, arguments, REPETITIONS, seconds, timeout)
+            self._samples += time_kernel(config, self.module, self.placement, arguments, sampling)
         except DeviceError as error:
-            failures = (Failure("run", str(error)),)
-            self.result = replace(
-                self.result, status=Status.FAILED, stage="run", message=str(error), failures=failures,
-                fails_run=True, timing=None,
-            )  # fmt: skip
+            outcome = replace(self.result, failures=(Failure(Stage.RUN, error.symptom),), timing=None)
+            self.result = judge(outcome, self.terms.known_failures)
             return
-        if backend_of(self.station.target) == "cpu" and (blas := time_blas(config, arguments, REPETITIONS, seconds)):
-            self._blas.append(blas)
-        blas = statistics.median(self._blas) if self._blas else None
-        timing = Timing(tuple(self._samples), 2 * multiply_adds(config), signature(config).nbytes, blas)
+        if self.job.target.backend.gpus is None and (blas := time_blas(config, arguments, sampling)):
+            self._blas_medians.append(blas)
+        timing = Timing(
+            samples_us=tuple(self._samples),
+            flops=2 * multiply_adds(config),
+            bytes=signature(config).nbytes,
+            blas_us=statistics.median(self._blas_medians) if self._blas_medians else None,
+        )
         self.result = replace(self.result, timing=timing)
 
 
-def measure_all(contestants: list[Contestant], rounds: int, seconds: float, timeout: float) -> Iterator[Contestant]:
-    """One at a time, with nothing else running. Only a verified kernel that has work to do is timed."""
-    for _ in range(rounds):
-        for contestant in contestants:
-            if contestant.result.status is Status.VERIFIED and multiply_adds(contestant.config):
-                contestant.measure(seconds, timeout)
-            yield contestant
+def jobs_to_time(batches: Sequence[Batch], checked: Sequence[Checked], terms: Terms) -> list[TimedJob]:
+    """Those that were verified, and have work to do."""
+    placements = {job: batch.placement for batch in batches for job in batch.jobs}
+    return [
+        TimedJob(job=each.job, module=each.build.module, placement=placement, terms=terms, result=each.result)
+        for each in checked
+        if each.result.status is Status.VERIFIED
+        and multiply_adds(each.job.case.config)
+        and isinstance(each.build, Compiled)
+        and isinstance(placement := placements[each.job], OnDevices)
+    ]

@@ -1,88 +1,106 @@
-"""A failing case, and the means to try variations of it."""
+"""A failing job, and the means to try variations of it."""
 
-import contextlib
-import re
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from generators.errors import InputError
-from generators.suite.case import Case
-from runner.compiler.built import Built
+from runner.compiler.build import Build, Compiled
+from runner.compiler.builder import Builder
+from runner.device.executor import DeviceError
 from runner.engine.checker import Checker
-from runner.engine.plan import Batch
-from runner.engine.run import as_kernel
-from runner.engine.station import Site, Station
+from runner.engine.job import Batch, Checked, Job, OnDevices, Placement
+from runner.engine.machine import Machine
+from runner.engine.stages import as_kernel, contract_of
+from runner.engine.terms import Terms
 from runner.engine.work import Work
 from runner.oracle.kernel import Kernel
-from runner.results.record import Failure, Result
+from runner.oracle.trials import Trial
+from runner.results.failure import Failure
+from runner.results.result import Result
+from runner.triage import values
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Finding:
-    case: Case
-    station: Station
-    built: Built
+    job: Job
+    machine: Machine
+    build: Build | None
     result: Result
     failure: Failure  # The one of the result's that is being pursued.
 
+    @property
+    def builder(self) -> Builder:
+        return self.machine.builder(self.job.spec)
 
-class Lab:
-    """Checks one case at a time, in this process, and compiled alone as its reproducer will be."""
+    @property
+    def placement(self) -> Placement:
+        return self.machine.placement_for(self.builder)
 
-    def __init__(self, site: Site) -> None:
-        self.site = site
-        self._checker = Checker(replace(site.settings, no_batch=True), site.known_failures, keep_builds=True)
+
+class Finder:
+    """Checks one job at a time, in this process, and compiled alone as its reproducer will be."""
+
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+        terms = Terms(replace(machine.settings, no_batch=True), machine.known_failures, keep_builds=True)
+        self._checker = Checker(terms)
 
     def close(self) -> None:
         self._checker.close()
 
-    def check(self, case: Case, station: Station) -> tuple[Result, Built]:
-        (checked,) = self._checker.check(Batch(station, (case,)))
-        return checked.result, checked.built or Built()
+    def check(self, job: Job) -> Checked:
+        """Raises InputError if the compiler refuses the job's flags."""
+        builder = self.machine.builder(job.spec)
+        (checked,) = self._checker.check(Batch((job,), builder, self.machine.placement_for(builder)))
+        return checked
 
-    def find(self, case: Case, station: Station, like: Failure | None = None) -> Finding | None:
-        """The case's failure of that kind; by default the one that it reports, be it known or not."""
-        result, built = self.check(case, station)
-        failure = next((each for each in result.failures if is_same(each, like)), None) if like else result.failure
-        return Finding(case, station, built, result, failure) if failure else None
+    def find(self, job: Job, like: Failure) -> Finding | None:
+        """The job's failure of that kind, be it known or not."""
+        checked = self.check(job)
+        failure = next((each for each in checked.result.failures if each.is_like(like)), None)
+        return self._finding(checked, failure) if failure else None
 
-    def with_flags(self, station: Station, flags: tuple[str, ...]) -> Station | None:
-        with contextlib.suppress(InputError):
-            return self.site.station_with(station.target, flags)
-        return None
+    def check_until_failure(self, work: Work) -> list[Checked]:
+        """The one case that was named, on each target up to the first where it fails."""
+        if len(ids := {job.case.id for job in work.jobs}) > 1:
+            raise InputError(f"{len(ids)} cases are selected; name one by its ID, or add --only ID")
+        if any(job.bundle for job in work.jobs):
+            raise InputError("a bundle holds no MLIR; name the case by its ID instead")
+        tried = []
+        for job in work.jobs:
+            tried.append(self.check(job))
+            if tried[-1].result.failures:
+                break
+        return tried
 
-    def kernel(self, finding: Finding) -> Kernel:
-        executor = self._checker.executor(finding.station)
-        assert executor and finding.built.module
-        executor.load(finding.built.module.content)
-        return as_kernel(finding.case.config, executor)
+    def first_finding(self, work: Work) -> Finding:
+        tried = self.check_until_failure(work)
+        if failure := tried[-1].result.failure:
+            return self._finding(tried[-1], failure)
+        verdicts = ", ".join(f"{each.result.status} on {each.job.target}" for each in tried)
+        case_id = work.jobs[0].case.id
+        raise InputError(f"{case_id} does not fail: it is {verdicts}. Are --target and --compile-flag right?")
 
+    def failing_trial(self, finding: Finding) -> Trial | None:
+        """The operands on which it goes wrong. None for a failure that comes before any are needed."""
+        config, contract = finding.job.case.config, contract_of(finding.job, self.machine.settings)
+        return values.failing_trial(config, contract, finding.failure, lambda: self._fresh_kernel(finding))
 
-def lost_bits(finding: Finding) -> set[str]:
-    """The part of a diagnosis that shrinking must not change. Empty if there is none."""
-    return set(re.findall(r"\d+ bits|rounded to \w+", finding.result.cause))
+    def simplest_trial(self, finding: Finding) -> Trial | None:
+        trial = self.failing_trial(finding)
+        return trial and values.simplify(trial, finding.failure, lambda: self._fresh_kernel(finding))
 
+    def _finding(self, checked: Checked, failure: Failure) -> Finding:
+        return Finding(job=checked.job, machine=self.machine, build=checked.build, result=checked.result, failure=failure)
 
-def is_same(failure: Failure, other: Failure) -> bool:
-    return (failure.stage, failure.kind) == (other.stage, other.kind)
-
-
-@contextlib.contextmanager
-def first_finding(work: Work) -> Iterator[tuple[Lab, Finding]]:
-    """The failure of the one case that was named, on the first target where it has one."""
-    if len(ids := {case.id for batch in work.batches for case in batch.cases}) > 1:
-        raise InputError(f"{len(ids)} cases are selected; name one by its ID, or add --only ID")
-    if any(batch.builds for batch in work.batches):
-        raise InputError("a bundle holds no MLIR; name the case by its ID instead")
-    with contextlib.closing(Lab(work.site)) as lab:
-        verdicts = []
-        for batch in work.batches:
-            # Not the batch's own, whose compiler is held to one thread.
-            station = work.site.station_with(batch.station.target, batch.station.flags)
-            if finding := lab.find(batch.cases[0], station):
-                yield lab, finding
-                return
-            verdicts.append(f"{lab.check(batch.cases[0], station)[0].status} on {station.target}")
-        raise InputError(
-            f"{ids.pop()} does not fail: it is {', '.join(verdicts)}. Are --target and --compile-flag right?"
-        )
+    def _fresh_kernel(self, finding: Finding) -> Kernel:
+        """In a new worker, where no earlier call has left anything in memory."""
+        build, placement = finding.build, finding.placement
+        if not isinstance(build, Compiled) or not isinstance(placement, OnDevices):
+            raise TypeError(f"a failure at stage {finding.failure.stage} has no kernel to call")
+        self._checker.close()
+        executor = self._checker.executor(placement)
+        try:
+            executor.load(build.module.content)
+        except DeviceError as error:
+            raise InputError(f"{finding.job.case.id} loaded once but not again: {error}") from None
+        return as_kernel(finding.job.case.config, executor)

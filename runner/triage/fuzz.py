@@ -1,160 +1,191 @@
-"""Runs drawn cases until time is up, and keeps one reduced case for each new cause."""
+"""Runs drawn cases until time is up, and keeps one reduced case for each new bug."""
 
 import contextlib
-import re
 import time
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from generators.config import GemmConfig
 from generators.errors import InputError
 from generators.suite.case import Case, Pipeline
 from generators.suite.suite_file import built_in_suites, read_pipelines
-from runner.engine.checker import Checker
-from runner.engine.jobs import check_all
-from runner.engine.plan import Batch, applies, plan
-from runner.engine.run import subject_of
-from runner.engine.station import Site, Station
-from runner.engine.work import environment
+from runner.backends.targets import Target
+from runner.engine.job import Batch, Checked, Job, OnDevices
+from runner.engine.machine import Machine
+from runner.engine.plan import plan
+from runner.engine.pool import Pool
+from runner.engine.terms import Terms
+from runner.engine.work import describe
+from runner.results.failure import Crash, Failure, Stage, Timeout, WrongValues
+from runner.results.judge import unexcused
 from runner.results.known_failures import KnownFailure
-from runner.results.record import Failure, Result, Status
-from runner.results.results_file import Run, write_run
-from runner.triage.finding import Lab
+from runner.results.result import Result, Status
+from runner.results.results_file import write_run
+from runner.results.run import Run
+from runner.system.interrupts import uninterrupted
+from runner.triage.finding import Finder, Finding
 from runner.triage.fuzz_configs import batches_of_cases, traits
 from runner.triage.reduce import reduce
 from runner.triage.reproducer import write_reproducer
-from runner.triage.values import failing_trial, simplify
 
 FINDINGS = "findings.json"
+
 _REDUCE_SECONDS = 40
+_MOST_MULTIPLY_ADDS = 2**23
+_MOST_MULTIPLY_ADDS_IN_SOFTWARE = 2**15
+_TOO_SLOW = "too slow for a software device"
+_ANY_CONFIG = GemmConfig(1, 1, 1)
 
 
-@dataclass
-class Cause:
-    """A failure, and the traits of the smallest case seen to have it."""
+@dataclass(kw_only=True)
+class Bug:
+    """A failure, and the smallest job seen to have it."""
 
+    job: Job
     result: Result
     failure: Failure
-    traits: frozenset[str]
-    pending: tuple[Case, Station] | None  # Until it has been reduced.
     hits: int = 1
+    is_reduced: bool = False
 
-    def explains(self, failure: Failure, others: frozenset[str]) -> bool:
-        """A compiler's own words name a cause. A crash or a wrong value does so only with the traits."""
-        same = (failure.stage, failure.kind) == (self.failure.stage, self.failure.kind)
-        return same and (_is_specific(failure) or self.traits <= others)
+    def explains(self, job: Job, failure: Failure) -> bool:
+        """A tool's own words name a bug. A bare crash or a wrong value does so only with the traits."""
+        return failure.is_like(self.failure) and (_names_its_cause(failure) or _traits(self.job) <= _traits(job))
 
 
-@dataclass
-class Campaign:
-    site: Site
-    target: str
-    seed: int
-    folder: Path
-    say: Callable[[str], None]
-    causes: list[Cause] = field(default_factory=list)
-    counts: Counter[str] = field(default_factory=Counter)
-    started: float = field(default_factory=time.time)
+class Fuzzer:
+    def __init__(
+        self, machine: Machine, target: Target, *, seed: int, folder: Path, say: Callable[[str], None]
+    ) -> None:
+        self.bugs: list[Bug] = []
+        self.tried: Counter[str] = Counter()
+        self._machine = machine
+        self._target = target
+        self._seed = seed
+        self._folder = folder
+        self._say = say
+        self._started = time.monotonic()
+        (sample,) = self._plan([Case(_ANY_CONFIG)])
+        self.placement = sample.placement
+        self._environment = describe(machine, [sample])
+        self._is_software = isinstance(self.placement, OnDevices) and self.placement.device.is_software
 
     def run(self, seconds: float) -> None:
         """Reducing counts towards the time, but what was found before the end is always reduced."""
-        station = self.site.station(self.target)
-        limit = 2**15 if station.devices and station.devices[0].is_software else 2**23
-        sequence = batches_of_cases(self.seed, self._pipelines(), limit)
-        self.save()
-        with contextlib.closing(Lab(self.site)) as lab:
-            while time.time() - self.started < seconds:
-                drawn = [next(sequence) for _ in range(self.site.jobs)]
-                batches = [batch for cases in drawn for batch in plan(self.site, self.target, cases, 1)]
-                self._check(batches, seconds)
-                while cause := next((cause for cause in self.causes if cause.pending), None):
-                    self._reduce(lab, cause)
-                    self.save()
-        self.site.cache.trim()
+        deadline = self._started + seconds
+        limit = _MOST_MULTIPLY_ADDS_IN_SOFTWARE if self._is_software else _MOST_MULTIPLY_ADDS
+        sequence = batches_of_cases(self._seed, self._pipelines(), limit)
+        self._save()
+        try:
+            with contextlib.closing(Finder(self._machine)) as finder:
+                while time.monotonic() < deadline:
+                    self._check_round(sequence, deadline)
+                    while bug := next((bug for bug in self.bugs if not bug.is_reduced), None):
+                        self._reduce(finder, bug)
+                        self._save()
+        finally:
+            with uninterrupted():
+                self._save()
+        self._machine.trim_cache()
 
-    def save(self) -> None:
-        """Called with every finding, before it is reduced, so that an interrupt loses none."""
-        found = environment(self.site, [self.site.station(self.target)], self.started)
-        ending = {
-            "seed": self.seed,
-            "tried": dict(self.counts),
-            "seconds": round(time.time() - self.started, 1),
-        }
-        write_run(self.folder / FINDINGS, Run([cause.result for cause in self.causes], found | ending))
+    def _save(self) -> None:
+        """Called with every finding, before it is reduced, so that a kill loses none."""
+        seconds = round(time.monotonic() - self._started, 1)
+        environment = replace(self._environment, seed=self._seed, tried=dict(self.tried), seconds=seconds)
+        write_run(self._folder / FINDINGS, Run([bug.result for bug in self.bugs], environment))
 
     def _pipelines(self) -> list[Pipeline]:
         pipelines = read_pipelines(built_in_suites()["pipelines"]).values()
-        plain = GemmConfig(1, 1, 1)
-        return [each for each in pipelines if each.flags and applies(self.site, Case(plain, each), self.target)]
+        return [each for each in pipelines if each.flags and self._machine.job(Case(_ANY_CONFIG, each), self._target)]
 
-    def _check(self, batches: list[Batch], seconds: float) -> None:
-        stream = check_all(batches, Checker(self.site.settings, self.site.known_failures), self.site.jobs)
-        with contextlib.closing(stream):
-            for batch, checked in stream:
-                self._note(batch.cases[checked.position], batch.station, checked.result)
-                if time.time() - self.started > seconds:
+    def _plan(self, cases: list[Case]) -> list[Batch]:
+        jobs = [job for case in dict.fromkeys(cases) if (job := self._machine.job(case, self._target))]
+        return plan(self._machine, jobs, processes=1, shares_cores=False)
+
+    def _check_round(self, sequence: Iterator[list[Case]], deadline: float) -> None:
+        machine = self._machine
+        batches = [batch for _ in range(machine.processes) for batch in self._plan(next(sequence))]
+        with contextlib.closing(Pool(Terms(machine.settings, machine.known_failures), machine.processes)) as pool:
+            for checked in pool.check(batches):
+                self._note(checked)
+                if time.monotonic() > deadline:
                     return
 
-    def _note(self, case: Case, station: Station, result: Result) -> None:
-        failure = result.failure
-        own = traits(case.config, station.flags)
-        if result.stage == "run" and "timed out" in result.message and station.devices[0].is_software:
-            self.counts["too slow for a software device"] += 1  # It can take minutes to translate a shader.
+    def _note(self, checked: Checked) -> None:
+        job, result, failure = checked.job, checked.result, checked.result.failure
+        if self._is_software and failure and failure.stage is Stage.RUN and isinstance(failure.symptom, Timeout):
+            self.tried[_TOO_SLOW] += 1  # It can take minutes to translate a shader.
             return
-        known = result.status is Status.FAILED and self._is_like_known(case, station, result)
-        self.counts[Status.KNOWN_FAILURE if known else result.status] += 1
+        if result.status is Status.FAILED and not self._is_news(result):
+            self.tried[Status.KNOWN_FAILURE] += 1
+            return
+        self.tried[result.status] += 1
         if result.status is Status.UNEXPECTED_PASS:
-            self.say(f"{result.id} passes, though known failure {', '.join(result.stale_entries)} covers it")
-        if known or result.status is not Status.FAILED or not failure:
+            self._say(f"{result.id} passes, though known failure {', '.join(result.stale_entries)} covers it")
+        if result.status is not Status.FAILED or failure is None:
             return
-        if cause := next((cause for cause in self.causes if cause.explains(failure, own)), None):
-            cause.hits += 1
+        if bug := next((bug for bug in self.bugs if bug.explains(job, failure)), None):
+            bug.hits += 1
         else:
-            self.causes.append(Cause(result, failure, own, (case, station)))
-            self.save()
+            self.bugs.append(Bug(job=job, result=result, failure=failure))
+            self._save()
 
-    def _is_like_known(self, case: Case, station: Station, result: Result) -> bool:
-        """An entry that lists IDs stands for the other cases that the fuzzer would group with them."""
-        own, subject = traits(case.config, station.flags), replace(subject_of(case, station), device=result.device)
+    def _is_news(self, result: Result) -> bool:
+        entries = self._machine.known_failures
+        return bool(unexcused(result, [_widened(entry, result) for entry in entries]))
 
-        def stands_for(entry: KnownFailure, failure: Failure) -> bool:
-            if not entry.excuses(failure) or not replace(entry, ids=frozenset(), where=()).covers(subject):
-                return False
-            listed = [traits(GemmConfig.parse(id.partition(".")[0])) for id in entry.ids]
-            return entry.covers(subject) or any(_is_specific(failure) or (each and each <= own) for each in listed)
+    def _reduce(self, finder: Finder, bug: Bug) -> None:
+        earlier = [other for other in self.bugs if other.is_reduced]
 
-        return all(any(stands_for(entry, each) for entry in self.site.known_failures) for each in result.failures)
+        def twin() -> Bug | None:
+            return next((other for other in earlier if other.explains(bug.job, bug.failure)), None)
 
-    def _reduce(self, lab: Lab, cause: Cause) -> None:
-        assert cause.pending
-        (case, station), cause.pending = cause.pending, None
-        done = [other for other in self.causes if other is not cause and not other.pending]
-        finding = None
-        is_new = not any(other.explains(cause.failure, cause.traits) for other in done)
         # One that shows only in its batch, or only sometimes, is not found again, and stays as it is.
-        if is_new and (finding := lab.find(case, station, cause.failure)):
-            finding = reduce(lab, finding, _REDUCE_SECONDS)
-            case, station = finding.case, finding.station
-            cause.result, cause.traits = finding.result, traits(case.config, station.flags)
-        twin = next((other for other in done if other.explains(cause.failure, cause.traits)), None)
-        if twin or cause.result.status is not Status.FAILED or self._is_like_known(case, station, cause.result):
-            self.causes.remove(cause)
-            if twin:
-                twin.hits += cause.hits
-            return
-        self.say(
-            f"NEW {cause.result.id} at stage {cause.failure.stage}: {cause.result.message}\n  {cause.result.rerun}"
-        )
+        finding = None if twin() else finder.find(bug.job, bug.failure)
         if finding:
-            with contextlib.suppress(InputError):
-                trial = failing_trial(lab, finding)
-                name = f"{len(done) + 1:02}-{finding.case.id}"
-                write_reproducer(self.folder / name, finding, trial and simplify(lab, finding, trial))
+            finding = reduce(finder, finding, _REDUCE_SECONDS)
+            bug.job, bug.result = finding.job, finding.result
+        bug.is_reduced = True
+        if other := twin():
+            other.hits += bug.hits
+            self.bugs.remove(bug)
+        elif not self._is_news(bug.result):
+            self.bugs.remove(bug)
+        else:
+            self._say(f"NEW {bug.result.id} at stage {bug.failure.stage}: {bug.result.message}\n  {bug.result.rerun}")
+            if finding:
+                self._write_reproducer(finder, finding, number=len(earlier) + 1)
+
+    def _write_reproducer(self, finder: Finder, finding: Finding, number: int) -> None:
+        folder = self._folder / f"{number:02}-{finding.job.case.id}"
+        try:
+            write_reproducer(folder, finding, finder.simplest_trial(finding))
+        except InputError as error:
+            self._say(f"  It has no reproducer: {error}")
 
 
-def _is_specific(failure: Failure) -> bool:
-    """Whether the message itself says what went wrong."""
-    silent = re.search(r"timed out|(died of|exited with status) \w+$", failure.message.partition("\n")[0])
-    return failure.pattern == "inputs" or not (failure.stage == "check" or silent)
+def _traits(job: Job) -> frozenset[str]:
+    return traits(job.case.config, job.flags)
+
+
+def _widened(entry: KnownFailure, result: Result) -> KnownFailure:
+    """An entry that lists IDs also stands for a drawn case that the fuzzer would group with one of them."""
+    excused = [failure for failure in result.failures if entry.excuses(failure)]
+    if not excused or not entry.ids:
+        return entry
+    own = traits(result.config, result.flags)
+    listed = [traits(GemmConfig.parse(id.partition(".")[0])) for id in entry.ids]
+    if all(map(_names_its_cause, excused)) or any(each and each <= own for each in listed):
+        return replace(entry, ids=frozenset([result.id]))
+    return entry
+
+
+def _names_its_cause(failure: Failure) -> bool:
+    match failure.symptom:
+        case Timeout() | WrongValues():
+            return False
+        case Crash(text=text):
+            return bool(text)
+        case _:
+            return True

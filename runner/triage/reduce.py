@@ -9,50 +9,71 @@ from typing import Any
 from generators.config import GemmConfig, type_fields, types_of
 from generators.errors import InputError
 from generators.options import OPTIONS
-from generators.suite.case import Case, Pipeline
-from runner.engine.station import Station
-from runner.triage.finding import Finding, Lab, lost_bits
+from generators.suite.case import Pipeline
+from runner.engine.job import Job
+from runner.results.failure import AuditRule, Diagnosis, Violation
+from runner.triage.finding import Finder, Finding
+
+Changes = dict[str, Any]  # Fields of a config.
 
 
-def reduce(lab: Lab, finding: Finding, seconds: float) -> Finding:
+def reduce(finder: Finder, finding: Finding, seconds: float) -> Finding:
     """Greedy: take the first step that keeps the failure, and look again from there."""
     deadline = time.monotonic() + seconds
-    # From here on, the pipeline's flags are the station's like any others.
-    pipeline = Pipeline(compilation_info=finding.case.pipeline.compilation_info)
-    case = replace(finding.case, pipeline=pipeline, source=finding.case.source if finding.case.edited else None)
-    finding = lab.find(case, finding.station, finding.failure) or finding
-    tried, bits = set(), lost_bits(finding)
-    improved = True
-    while improved:
-        improved = False
-        for case, station in _steps(lab, finding):
+    finding = finder.find(_on_its_own(finding.job), finding.failure) or finding
+    original = finding.result.diagnosis
+    tried: set[Job] = set()
+
+    def next_smaller(current: Finding) -> Finding | None:
+        for job in _steps(current):
             if time.monotonic() > deadline:
-                return finding
-            if (key := (case, station.flags)) not in tried:
-                tried.add(key)
-                smaller = lab.find(case, station, finding.failure)
-                if smaller and (not bits or lost_bits(smaller) in (bits, set())):
-                    finding, improved = smaller, True
-                    break
+                break
+            if job not in tried:
+                tried.add(job)
+                with contextlib.suppress(InputError):  # The compiler may refuse a flag without its companion.
+                    smaller = finder.find(job, current.failure)
+                    if smaller and _loses_the_same_bits(original, smaller.result.diagnosis):
+                        return smaller
+        return None
+
+    while smaller := next_smaller(finding):
+        finding = smaller
     return finding
 
 
-def _steps(lab: Lab, finding: Finding) -> Iterator[tuple[Case, Station]]:
-    case, station = finding.case, finding.station
-    # An edited file is the case, whatever its config says. A required instruction may need the sizes.
-    if not case.edited and "requires" not in finding.failure.message:
+def _on_its_own(job: Job) -> Job:
+    """Without its pipeline's name, whose flags are then the job's like any others, and with MLIR to follow its config."""
+    case = job.case
+    pipeline = Pipeline(compilation_info=case.pipeline.compilation_info)
+    return replace(job, case=replace(case, pipeline=pipeline, source=case.source if case.edited else None))
+
+
+def _loses_the_same_bits(first: Diagnosis | None, second: Diagnosis | None) -> bool:
+    """Where both say. A smaller case may give too little evidence for a diagnosis."""
+    losses = [(each.operand_bits, each.sum_bits) for each in (first, second) if each and each.names_lost_bits]
+    return len(set(losses)) < 2
+
+
+def _steps(finding: Finding) -> Iterator[Job]:
+    job, case = finding.job, finding.job.case
+    # An edited file is the case, whatever its config says. And any small case lacks a matrix instruction.
+    symptom = finding.failure.symptom
+    needs_its_sizes = isinstance(symptom, Violation) and symptom.rule is AuditRule.MISSING_INSTRUCTION
+    if not case.edited and not needs_its_sizes:
         for changes in (*_smaller(case.config), *_simpler(case.config)):
-            with contextlib.suppress(InputError):
-                if (config := replace(case.config, **changes)) != case.config:
-                    yield replace(case, config=config), station
+            try:
+                config = replace(case.config, **changes)
+            except InputError:
+                continue
+            if config != case.config:
+                yield replace(job, case=replace(case, config=config))
     if case.pipeline.compilation_info:
-        yield replace(case, pipeline=Pipeline()), station
-    for position in range(len(station.flags)):
-        if fewer := lab.with_flags(station, station.flags[:position] + station.flags[position + 1 :]):
-            yield case, fewer
+        yield replace(job, case=replace(case, pipeline=Pipeline()))
+    for position in range(len(job.flags)):
+        yield replace(job, flags=job.flags[:position] + job.flags[position + 1 :])
 
 
-def _smaller(config: GemmConfig) -> Iterator[dict[str, Any]]:
+def _smaller(config: GemmConfig) -> Iterator[Changes]:
     """The boldest steps first. Powers of two keep a case aligned, and one more keeps it ragged."""
     for m, n, k in config.groups:
         yield {"M": m, "N": n, "K": k, "groups": ()}
@@ -61,7 +82,8 @@ def _smaller(config: GemmConfig) -> Iterator[dict[str, Any]]:
     sizes = {"M": config.M, "N": config.N, "K": config.K, "batch": config.batch or 0}
     for limit in (2, 4, 16):
         yield {name: limit for name, size in sizes.items() if size > limit}
-    square = {"left": ("M", "K"), "righ": ("N", "K")}.get((config.symmetric or "")[:4], ())
+    side = (config.symmetric or "").partition("-")[0]
+    square = {"left": ("M", "K"), "right": ("N", "K")}.get(side, ())  # These shrink together.
     for name, size in sizes.items():
         half = size // 2
         for smaller in sorted({1, 2, 3, 4, 8, 16, 17, 32, 64, half, half | 1}):
@@ -69,7 +91,7 @@ def _smaller(config: GemmConfig) -> Iterator[dict[str, Any]]:
                 yield dict.fromkeys(square if name in square else [name], smaller)
 
 
-def _simpler(config: GemmConfig) -> Iterator[dict[str, Any]]:
+def _simpler(config: GemmConfig) -> Iterator[Changes]:
     defaults = {option.field: option.default for option in OPTIONS}
     yield defaults | {"tA": "N", "tB": "N"}
     yield from ({field: default} for field, default in defaults.items())

@@ -5,7 +5,7 @@ import re
 import sys
 from pathlib import Path
 
-from generators.errors import InputError
+from generators.errors import SetupError
 from generators.suite.versions import release
 from runner.system.processes import run_command
 
@@ -19,9 +19,9 @@ def published() -> list[str]:
 
 
 def _listed(package: str) -> set[str]:
-    answer = run_command([sys.executable, "-m", "pip", "index", "versions", package], 120)
+    answer = run_command([sys.executable, "-m", "pip", "index", "versions", package], timeout=120)
     if not (listed := re.search(r"Available versions: (.*)", answer.output)):
-        raise InputError(f"pip could not list IREE's releases: {_last_line(answer.output)}")
+        raise SetupError(f"pip could not list IREE's releases: {_last_line(answer.output)}")
     return {version for version in listed[1].split(", ") if re.fullmatch(r"[\d.]+", version)}
 
 
@@ -32,24 +32,19 @@ def environment_of(version: str, root: Path) -> Path:
     with (folder / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / "installed").exists():
-            pip = [
-                sys.executable,
-                "-m",
-                "pip",
-                "--python",
-                str(folder / "bin/python"),
-                "install",
-                "--no-compile",
-            ]
-            for command in (
-                [sys.executable, "-m", "venv", "--without-pip", str(folder)],
-                [*pip, "--force-reinstall", "--no-deps", "--only-binary=:all:", "numpy", "ml_dtypes!=0.7.0",
-                 f"iree-base-compiler=={version}", f"iree-base-runtime=={version}"],
-            ):  # fmt: skip
-                if (answer := run_command(command, 1800)).status != 0:
-                    raise InputError(f"could not install IREE {version}: {_last_line(answer.output)}")
+            _install(version, folder)
             (folder / "installed").touch()
     return folder
+
+
+def _install(version: str, folder: Path) -> None:
+    packages = ["numpy", "ml_dtypes!=0.7.0", f"iree-base-compiler=={version}", f"iree-base-runtime=={version}"]
+    options = ["--no-compile", "--force-reinstall", "--no-deps", "--only-binary=:all:"]
+    create = [sys.executable, "-m", "venv", "--without-pip", str(folder)]
+    install = [sys.executable, "-m", "pip", "--python", str(folder / "bin/python"), "install", *options, *packages]
+    for command in (create, install):
+        if (answer := run_command(command, timeout=1800)).status != 0:
+            raise SetupError(f"could not install IREE {version}: {_last_line(answer.output)}")
 
 
 def _last_line(output: str) -> str:

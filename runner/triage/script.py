@@ -3,11 +3,11 @@
 import shlex
 from collections.abc import Sequence
 
-from generators.signature import Tensor
-from runner.compiler.audit.instruction_sets import INSTRUCTION_SETS
-from runner.compiler.audit.rules import Violation
+from generators.signature import Signature
+from runner.backends.instruction_set import InstructionSet
+from runner.compiler.audit.rules import search_for
 from runner.device.tensors import input_flag
-from runner.system.targets import backend_of
+from runner.results.failure import Violation
 
 _HEAD = """#!/bin/sh
 # Exits with 0 once the bug is mended. Needs iree-compile and iree-run-module on PATH.
@@ -29,44 +29,50 @@ check() {
 """
 
 
-def _command(*words: str) -> str:
-    return "\n" + " \\\n  ".join(words) + "\n"
+def _command(words: Sequence[str], timeout: float | None = None) -> str:
+    """A word to a line. `timeout` is for a failure that is a hang."""
+    limit = f"timeout {timeout:g} " if timeout else ""
+    return f"\n{limit}" + " \\\n  ".join(words) + "\n"
 
 
-def _compile(flags: Sequence[str], *more: str) -> str:
-    return _HEAD + _command("iree-compile repro.mlir", *map(shlex.quote, flags), *more, '-o "$work/repro.vmfb"')
+def _compile(flags: Sequence[str], more: Sequence[str] = (), timeout: float | None = None) -> str:
+    words = ["iree-compile repro.mlir", *map(shlex.quote, flags), *more, '-o "$work/repro.vmfb"']
+    return _HEAD + _command(words, timeout)
 
 
 def compile_script(flags: Sequence[str], timeout: float | None) -> str:
-    script = _compile(flags) + '\necho "It compiles."\n'
-    return script.replace("\niree-compile", f"\ntimeout {timeout:g} iree-compile", 1) if timeout else script
+    return _compile(flags, timeout=timeout) + '\necho "It compiles."\n'
 
 
-def audit_script(flags: Sequence[str], target: str, violation: Violation) -> str:
-    isa = INSTRUCTION_SETS[backend_of(target)]
-    search = f'grep -E -h -m 3 -e {shlex.quote(violation.pattern)} "$work/all"'
-    return (
-        _compile(flags, f'{isa.dump_flag}="$work/code"')
-        + f'\ncat "$work"/code/*{isa.suffix} > "$work/all"\n'
-        + f"if {'! ' * violation.must_appear}{search}; then\n"
-        + f"  printf '%s\\n' {shlex.quote(violation.message)}\n  exit 1\nfi\n"
-        + 'echo "The emitted code is as it should be."\n'
-    )
+def audit_script(flags: Sequence[str], isa: InstructionSet, violation: Violation) -> str:
+    search = search_for(violation, isa)
+    grep = f'grep -E -h -m 3 -e {shlex.quote(search.pattern)} "$work/all"'
+    lines = [
+        _compile(flags, more=[f'{isa.dump_flag}="$work/code"']),
+        f'cat "$work"/code/*{isa.code.suffix} > "$work/all"',
+        f"if ! {grep}; then" if search.must_appear else f"if {grep}; then",
+        f"  printf '%s\\n' {shlex.quote(violation.message)}",
+        "  exit 1",
+        "fi",
+        'echo "The emitted code is as it should be."',
+    ]
+    return "\n".join(lines) + "\n"
 
 
 def execution_script(
-    flags: Sequence[str], driver: str, function: str, arguments: Sequence[Tensor], results: Sequence[Tensor],
-    timeout: float | None,
-) -> str:  # fmt: skip
-    run = _command(
-        f"{f'timeout {timeout:g} ' if timeout else ''}iree-run-module", f'--device="${{DEVICE:-{driver}}}"',
-        '--module="$work/repro.vmfb"', f"--function={function}",
-        *(input_flag(tensor, f"input{number}.bin") for number, tensor in enumerate(arguments)),
-        *(f'--output=@"$work/output{number}.bin"' for number in range(len(results))),
-    )  # fmt: skip
+    flags: Sequence[str], *, device: str, function: str, tensors: Signature, timeout: float | None
+) -> str:
+    run = [
+        "iree-run-module",
+        f'--device="${{DEVICE:-{device}}}"',
+        '--module="$work/repro.vmfb"',
+        f"--function={function}",
+        *(input_flag(tensor, f"input{number}.bin") for number, tensor in enumerate(tensors.arguments)),
+        *(f'--output=@"$work/output{number}.bin"' for number in range(len(tensors.results))),
+    ]
     checks = "".join(
         f'check "$work/output{number}.bin" accepted{number}.txt {max(tensor.element.bits // 8, 1)}\n'
-        for number, tensor in enumerate(results)
+        for number, tensor in enumerate(tensors.results)
         if tensor.nbytes
     )
-    return f"{_compile(flags)}{run}{_CHECK}\n{checks}"
+    return f"{_compile(flags)}{_command(run, timeout)}{_CHECK}\n{checks}"

@@ -1,0 +1,179 @@
+"""This machine, as the settings ask to use it: its compiler, its cache and its devices."""
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+
+from generators.errors import InputError, SetupError, unknown
+from generators.suite.case import Case
+from generators.suite.versions import in_range
+from runner.backends.backend import Backend, Device, Needs
+from runner.backends.targets import BACKENDS, Target, backend_of_uri, serves
+from runner.compiler.builder import Builder
+from runner.compiler.cache import Cache, default_folder
+from runner.compiler.toolchain import TRIVIAL_KERNEL, BuildSpec, Compiler, Toolchain
+from runner.device.discovery import Present, chosen_device, find_devices
+from runner.engine.job import Job, OnDevices, Placement
+from runner.engine.settings import Settings
+from runner.oracle.allowances import REFERENCES, allowance_names
+from runner.results.known_failures import read_known_failures
+from runner.results.outcome import Skip, SkipReason
+from runner.system import host
+from runner.system.installation import locate
+
+_TRIAL_LOAD_SECONDS = 60
+
+
+class Machine:
+    """Bad settings are refused here, before any work. `warn` hears each warning once."""
+
+    def __init__(self, settings: Settings, warn: Callable[[str], None]) -> None:
+        self.settings = settings
+        self.processes = settings.jobs or host.cores()
+        self.requested = _requested_targets(settings)
+        allowance_names(settings.allow)
+        if settings.reference not in REFERENCES:
+            raise unknown("reference", settings.reference, REFERENCES)
+        self.known_failures = read_known_failures(settings.known_failure_files)
+        self.installation = locate(settings.iree)
+        self._warn = warn
+        self._warned: set[str] = set()
+        self._builders: dict[BuildSpec, Builder] = {}
+        self._present: dict[str, Present] = {}
+
+    def warn(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            self._warn(text)
+
+    @cached_property
+    def compiler(self) -> Compiler:
+        return Compiler.at(self.installation.required_compiler)
+
+    @cached_property
+    def cache(self) -> Cache:
+        return Cache.open(self.settings.cache_dir or default_folder())
+
+    @cached_property
+    def targets(self) -> tuple[Target, ...]:
+        """To compile for."""
+        wanted = self.requested or [Target(backend.name) for backend in BACKENDS.values() if backend.is_default]
+        return tuple(dict.fromkeys(map(self.resolve, wanted)))
+
+    def job(self, case: Case, target: Target) -> Job | None:
+        """None if the case is not for this target, or its pipeline not for this compiler."""
+        if not case.is_for(target.names) or not in_range(self.compiler.version, case.pipeline.iree):
+            return None
+        return Job(case, target, flags=case.pipeline.flags + self.settings.compile_flag, allow=self.settings.allow)
+
+    def builder(self, spec: BuildSpec) -> Builder:
+        """Raises InputError if the compiler refuses the target or the flags."""
+        if spec not in self._builders:
+            toolchain = Toolchain(compiler=self.compiler, spec=spec, cache=self.cache, timeout=self.settings.timeout)
+            self._builders[spec] = Builder(toolchain, toolchain.describe_target(), self.settings.dump_dir)
+            if toolchain.why_uncached:
+                self.warn(f"builds are not cached: {toolchain.why_uncached}")
+        return self._builders[spec]
+
+    def trim_cache(self) -> None:
+        if self._builders:
+            self.cache.trim()
+
+    def devices(self, backend: Backend) -> Present:
+        """Those that `--device` names, or else all."""
+        if backend.name not in self._present:
+            present = find_devices(backend, self.installation)
+            if uris := [uri for uri in self.settings.device if serves(backend, uri)]:
+                present = Present(tuple(chosen_device(backend, present, uri) for uri in uris))
+            self._present[backend.name] = present
+        return self._present[backend.name]
+
+    def resolve(self, target: Target) -> Target:
+        """A bare back end means the GPU that is present, or else its default."""
+        backend = target.backend
+        if target.architecture or backend.gpus is None:
+            return target
+        default = Target(backend.name, backend.default_architecture)
+        try:
+            present = self.devices(backend).devices
+        except SetupError as error:
+            if not self.settings.compile_only:
+                raise
+            self.warn(f"{backend.name} means {default}: {error}")
+            return default
+        candidates = [Target(backend.name, each) for each in backend.gpus.architectures_for(present[0])] if present else []
+        if len(candidates) == 1:
+            return candidates[0]
+        return next(filter(self._is_described, candidates), default)
+
+    def _is_described(self, target: Target) -> bool:
+        with contextlib.suppress(InputError):
+            return self.builder(BuildSpec(target)).needs is not None
+        return False
+
+    def placement(self, target: Target, needs: Needs | None) -> Placement:
+        if self.settings.compile_only:
+            return Skip(SkipReason.COMPILE_ONLY, "only compiling was asked for")
+        backend = target.backend
+        present = self.devices(backend)
+        if not present.devices:
+            return Skip(SkipReason.NO_DEVICE, present.why_none)
+        if needs is None:
+            return Skip(SkipReason.TARGET_UNDESCRIBED, "the compiler does not say what the target needs of a device")
+        misfits = {device: self._misfit(backend, device, needs) for device in present.devices}
+        fitting = [device for device, misfit in misfits.items() if not misfit]
+        if not fitting:
+            return Skip(SkipReason.NO_DEVICE, f"no device fits {target}: {misfits[present.devices[0]]}")
+        one_model = tuple(device for device in fitting if device.name == fitting[0].name)
+        return OnDevices(self.installation.required_runtime, one_model)
+
+    def _misfit(self, backend: Backend, device: Device, needs: Needs) -> str:
+        """Linux leaves some features of a CPU out of its list. The compiler asks the CPU itself, so its word counts too."""
+        misfit = backend.misfit(device, needs)
+        if not misfit or backend.gpus or self.installation.compiler is None:
+            return misfit
+        seen_by_compiler = self.builder(BuildSpec(Target(backend.name))).needs
+        more_features = seen_by_compiler.features if seen_by_compiler else ()
+        return backend.misfit(replace(device, features=device.features + more_features), needs)
+
+    def placement_for(self, builder: Builder) -> Placement:
+        """For modules of this machine's own compiler, which its runtime has to be able to load."""
+        placement = self.placement(builder.toolchain.spec.target, builder.needs)
+        if isinstance(placement, OnDevices) and self._runtime_mismatch:
+            raise SetupError(self._runtime_mismatch)
+        return placement
+
+    @cached_property
+    def _runtime_mismatch(self) -> str:
+        """Unless both are of one release, try a trivial module on the host's CPU."""
+        runtime = self.installation.required_runtime
+        if runtime.version == self.compiler.version:
+            return ""
+        from runner.device.executor import DeviceError, open_executor  # It needs numpy, which planning does without.
+
+        backend = next(backend for backend in BACKENDS.values() if backend.gpus is None)
+        spec = BuildSpec(Target(backend.name))
+        toolchain = Toolchain(compiler=self.compiler, spec=spec, cache=self.cache, timeout=self.settings.timeout)
+        if (module := toolchain.compile(TRIVIAL_KERNEL).product) is None:
+            return ""
+        try:
+            with contextlib.closing(open_executor(runtime, backend.drivers[0], _TRIAL_LOAD_SECONDS)) as executor:
+                executor.load(module)
+        except DeviceError as error:
+            return (
+                f"the runtime ({runtime.version or runtime.tools}) cannot load the modules of this compiler "
+                f"({self.compiler.version}). Give --iree an environment or a build that has both, or give "
+                f"--compile-only. The runtime says: {error}"
+            )
+        return ""
+
+
+def _requested_targets(settings: Settings) -> list[Target]:
+    """By `--target`, or else by `--device`."""
+    targets = [Target.parse(name) for name in settings.target]
+    for uri in settings.device:
+        backend = backend_of_uri(uri)
+        if targets and not any(serves(target.backend, uri) for target in targets):
+            raise InputError(f"--device names a {backend.name} device, but no --target is for one")
+    return targets or [Target(backend_of_uri(uri).name) for uri in settings.device]

@@ -1,0 +1,100 @@
+"""Takes one built job through the stages, as far as it can go: compile, audit, load, run and check.
+
+Each function adds to an outcome. None of them judges it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from generators.config import GemmConfig, kernel_name
+from generators.signature import signature
+from runner.compiler.audit.rules import violations
+from runner.compiler.build import Compiled, Module
+from runner.compiler.diagnostics import says_target_lacks_type
+from runner.device.executor import DeviceError, Executor
+from runner.device.tensors import Array
+from runner.engine.job import Job
+from runner.engine.settings import Settings
+from runner.oracle.allowances import granted
+from runner.oracle.contract import Contract
+from runner.oracle.diagnosis import diagnose
+from runner.oracle.examination import examine
+from runner.oracle.kernel import Call, CallError, Kernel
+from runner.results.failure import INPUTS_PATTERN, Diagnostic, Failure, Repeats, Stage
+from runner.results.outcome import Outcome, Skip, SkipReason
+
+_MODULE_HASH_LENGTH = 16
+_INPUTS_UNCHECKED = (
+    "its inputs were not checked: iree-run-module cannot show whether a kernel overwrites them. "
+    "Build IREE's Python bindings to have that checked"
+)
+
+
+def contract_of(job: Job, settings: Settings) -> Contract:
+    return Contract.of(job.case.config, granted(job.case.config, job.target.names, job.allow), settings.reference)
+
+
+def after_failed_compile(outcome: Outcome, failure: Failure) -> Outcome:
+    if isinstance(failure.symptom, Diagnostic) and says_target_lacks_type(failure.symptom):
+        return replace(outcome, skip=Skip(SkipReason.TARGET_LACKS_TYPE, failure.message))
+    return outcome.after(Stage.COMPILE, failure)
+
+
+def after_audit(outcome: Outcome, job: Job, build: Compiled) -> Outcome:
+    """A failed audit does not stop a job, so that a known failure there cannot hide wrong values."""
+    allowances = granted(job.case.config, job.target.names, job.allow)
+    outcome = replace(
+        outcome.after(Stage.COMPILE),
+        allowances=allowances,
+        loosened=allowances != granted(job.case.config, job.target.names, ()),
+        module_hash=build.module.sha256[:_MODULE_HASH_LENGTH],
+        warnings=outcome.warnings + build.warnings,
+    )
+    if build.evidence is None:
+        return outcome
+    found = violations(job.case, job.target, build.evidence, allow_tf32="tf32" in allowances)
+    return replace(
+        outcome.after(Stage.AUDIT, *(Failure(Stage.AUDIT, violation) for violation in found)),
+        matrix_instructions=tuple(sorted({instruction.text for instruction in build.evidence.matrix})),
+        code_hash=build.evidence.code_hash,
+    )
+
+
+def after_execution(outcome: Outcome, job: Job, module: Module, executor: Executor, settings: Settings) -> Outcome:
+    try:
+        executor.load(module.content)
+    except DeviceError as error:
+        return outcome.after(Stage.LOAD, Failure(Stage.LOAD, error.symptom))
+
+    kernel = as_kernel(job.case.config, executor)
+    found = examine(job.case.config, contract_of(job, settings), kernel, settings.repeat)
+    repeats = Repeats(calls=settings.repeat, wrong=found.wrong_repeats) if settings.repeat > 1 else None
+    run_failures = [Failure(Stage.RUN, found.error)] if found.error else []
+    check_failures = [Failure(Stage.CHECK, symptom, repeats) for symptom in found.symptoms]
+    warnings = [*outcome.warnings, *found.warnings]
+    if found.patterns and INPUTS_PATTERN not in found.patterns:
+        warnings.append(_INPUTS_UNCHECKED)
+    return replace(
+        outcome.after(Stage.LOAD).after(Stage.RUN, *run_failures).after(Stage.CHECK, *check_failures),
+        patterns=tuple(found.patterns),
+        diagnosis=diagnose(found, kernel),
+        warnings=tuple(warnings),
+        error_ratio=found.error_ratio,
+        wrong_map=found.wrong_map,
+        repeats=settings.repeat,
+        wrong_repeats=found.wrong_repeats,
+    )
+
+
+def as_kernel(config: GemmConfig, executor: Executor) -> Kernel:
+    """The config's function in the module that the executor has loaded."""
+    function, tensors = kernel_name(config), signature(config)
+
+    def call(arguments: Sequence[Array]) -> Call:
+        try:
+            results, changed = executor.call(function, tensors, arguments)
+        except DeviceError as error:
+            raise CallError(error.symptom) from None
+        return Call(results, changed)
+
+    return call

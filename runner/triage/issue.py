@@ -1,0 +1,77 @@
+"""A reproducer's `issue.md`: the report to paste."""
+
+import platform
+import re
+import shlex
+
+import numpy as np
+
+from generators.config import spell_types
+from runner.oracle.numbers import Array
+from runner.oracle.trials import Trial
+from runner.results.failure import ChangedInput, Stage
+from runner.triage.finding import Finding
+
+_MOST_VALUES_SHOWN = 64
+
+_TITLES = {
+    Stage.COMPILE: "does not compile",
+    Stage.AUDIT: "is compiled to the wrong instructions",
+    Stage.LOAD: "does not load",
+    Stage.RUN: "fails at run time",
+    Stage.CHECK: "gives wrong values",
+}
+
+
+def issue_text(finding: Finding, trial: Trial | None, mlir: str, flags: tuple[str, ...]) -> str:
+    config, failure = finding.job.case.config, finding.failure
+    what = "overwrites an input" if isinstance(failure.symptom, ChangedInput) else _TITLES[failure.stage]
+    sections = [
+        f"# {config.M}x{config.N}x{config.K} {spell_types(config)} matmul {what} on {finding.job.target}",
+        "## What happens",
+        _fenced(f"{failure.message}\n{finding.result.cause}"),
+        *(_values(trial) if trial and failure.stage is Stage.CHECK else []),
+        "## Steps to reproduce",
+        "Run `sh run.sh` in the attached folder. It exits with 0 once the bug is mended. It compiles this:",
+        _fenced(mlir, "mlir"),
+        _fenced(shlex.join(["iree-compile", "repro.mlir", *flags, "-o", "repro.vmfb"]), "sh"),
+        "## Versions",
+        _versions(finding),
+    ]
+    return "\n\n".join(sections) + "\n"
+
+
+def _versions(finding: Finding) -> str:
+    result, runtime = finding.result, finding.machine.installation.runtime
+    facts = {
+        "Compiler": result.iree,
+        "Runtime": runtime.label if runtime else "none",
+        "Device": result.device or "not needed",
+        "Host": f"{platform.system()} {platform.machine()}",
+        "The target's features": " ".join(result.features or ()) or "unknown",
+        "gemmcheck case": f"`{result.id}`",
+    }
+    return "\n".join(f"- {name}: {value}" for name, value in facts.items())
+
+
+def _values(trial: Trial) -> list[str]:
+    """The reproducer's own operands, which may be simpler than those of the message."""
+    lines = []
+    for part in trial.parts:
+        for tensor, array in zip(part.tensors.arguments, part.arguments, strict=True):
+            lines.append(f"{tensor.name} = {_shown(array)}")
+        lines.append(f"expected = {_shown(part.expected_result())}")
+    if trial.pattern == "realistic":
+        why = "With any order of summation,"
+    else:
+        why = "No sum of these operands rounds, in any order, so"
+    return [f"{why} the right result is known. The reproducer uses:", _fenced("\n".join(lines))]
+
+
+def _shown(array: Array) -> object:
+    return array.astype(np.float64).tolist() if array.size <= _MOST_VALUES_SHOWN else "(see its .bin file)"
+
+
+def _fenced(text: str, language: str = "") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
