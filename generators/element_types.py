@@ -13,13 +13,13 @@ if TYPE_CHECKING:
     import numpy as np
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ElementType:
     """A number format. An integer type reads as a float whose smallest normal value is 1."""
 
     name: str
     mlir: str  # The type that holds it in a tensor.
-    numpy: str
+    numpy: str  # The name of its dtype, in numpy or ml_dtypes.
     bits: int
     hal_code: int  # IREE's iree_hal_numerical_type_t.
     is_float: bool
@@ -30,27 +30,31 @@ class ElementType:
     aliases: tuple[str, ...] = ()
     signed: bool = True
     has_infinity: bool = False
+    has_nan: bool = False
+    has_negative_zero: bool = False
+    per_byte: int = 1  # How many values are packed into a byte, the first in the lowest bits.
     can_accumulate: bool = False
+    can_scale: bool = False  # Whether scales, and so the operands that they multiply, can have this type.
     result: str | None = None  # The default result type, for a type that cannot be one itself.
 
     @cached_property
     def dtype(self) -> np.dtype[Any]:
         """Imported late, so that listing cases and `--help` do without numpy."""
-        import ml_dtypes
+        import ml_dtypes  # noqa: F401  (It teaches numpy the names of its dtypes.)
         import numpy as np
 
-        return np.dtype(getattr(ml_dtypes, self.numpy, self.numpy))
+        return np.dtype(self.numpy)
 
     @cached_property
     def max_exponent(self) -> int:
         return math.frexp(self.largest)[1] - 1
 
-    @property
+    @cached_property
     def tiniest_exponent(self) -> int:
         """Of the smallest value above zero."""
         return self.min_exponent - self.precision + 1 if self.is_float else 0
 
-    @property
+    @cached_property
     def is_rounded_on_use(self) -> bool:
         """Whether it is stored in a wider type, and the kernel rounds it."""
         return self.is_float and self.mlir != self.name
@@ -65,57 +69,150 @@ class ElementType:
         )
 
 
-def _ieee(name: str, numpy: str, bits: int, precision: int, hal_code: int, *aliases: str) -> ElementType:
-    top = 2 ** (bits - precision - 1) - 1
-    largest = math.ldexp(2 - 2.0 ** (1 - precision), top)
-    accumulator = "f64" if bits == 64 else "f32"
+def _ieee(name: str, *, numpy: str, bits: int, precision: int, hal_code: int, aliases: tuple[str, ...]) -> ElementType:
+    """A float laid out as in IEEE 754, whose top exponent is for infinities and NaNs."""
+    exponent_bits = bits - precision
+    max_exponent = 2 ** (exponent_bits - 1) - 1
     return ElementType(
-        name, name, numpy, bits, hal_code, True, precision, 1 - top, largest, accumulator, aliases,
-        has_infinity=True, can_accumulate=bits >= 16,
-    )  # fmt: skip
+        name=name,
+        mlir=name,
+        numpy=numpy,
+        bits=bits,
+        hal_code=hal_code,
+        is_float=True,
+        precision=precision,
+        min_exponent=1 - max_exponent,
+        largest=_all_ones(precision, max_exponent),
+        accumulator="f64" if bits == 64 else "f32",
+        aliases=aliases,
+        has_infinity=True,
+        has_nan=True,
+        has_negative_zero=True,
+        can_accumulate=bits >= 16,
+        can_scale=bits >= 16,
+    )
+
+
+def _all_ones(precision: int, exponent: int) -> float:
+    return math.ldexp(2 - 2.0 ** (1 - precision), exponent)
 
 
 def _finite_f8(
-    name: str, numpy: str, precision: int, min_exponent: int, largest: int, hal_code: int, *aliases: str
+    name: str,
+    *,
+    numpy: str,
+    precision: int,
+    min_exponent: int,
+    largest: int,
+    has_negative_zero: bool,
+    hal_code: int,
+    aliases: tuple[str, ...],
 ) -> ElementType:
-    return ElementType(name, name, numpy, 8, hal_code, True, precision, min_exponent, largest, "f32", aliases)
-
-
-def _integer(name: str, numpy: str, bits: int, *aliases: str) -> ElementType:
-    signed = name.startswith("i")
-    precision = bits - signed
-    whole = signed and bits >= 8
+    """An 8-bit float that has NaN but no infinity."""
     return ElementType(
-        name, f"i{bits}", numpy, bits, 0x10, False, precision, 0, 2**precision - 1, "i32", aliases,
-        signed=signed, can_accumulate=whole, result=None if whole else "i32",
-    )  # fmt: skip
-
-
-_F32 = _ieee("f32", "float32", 32, 24, 0x21, "fp32", "float", "single")
-
-ELEMENT_TYPES = {
-    record.name: record
-    for record in (
-        _ieee("f16", "float16", 16, 11, 0x21, "fp16", "half"),
-        _ieee("bf16", "bfloat16", 16, 8, 0x22, "bfp16"),
-        _F32,
-        _ieee("f64", "float64", 64, 53, 0x21, "fp64", "double"),
-        replace(
-            _F32, name="tf32", precision=11, largest=math.ldexp(2 - 2.0**-10, 127),
-            aliases=("xf32", "tensorfloat32"), can_accumulate=False, result="f32",
-        ),
-        _finite_f8("f8E4M3FN", "float8_e4m3fn", 4, -6, 448, 0x25, "e4m3", "e4m3fn", "f8e4m3", "fp8e4m3"),
-        _ieee("f8E5M2", "float8_e5m2", 8, 3, 0x24, "e5m2", "fp8e5m2"),
-        _finite_f8("f8E4M3FNUZ", "float8_e4m3fnuz", 4, -7, 240, 0x27, "e4m3fnuz", "fp8e4m3fnuz"),
-        _finite_f8("f8E5M2FNUZ", "float8_e5m2fnuz", 3, -15, 57344, 0x26, "e5m2fnuz", "fp8e5m2fnuz"),
-        _integer("i4", "int4", 4, "s4", "si4"),
-        _integer("i8", "int8", 8, "s8", "si8"),
-        _integer("i16", "int16", 16, "s16", "si16"),
-        _integer("i32", "int32", 32, "s32", "si32"),
-        _integer("ui4", "uint4", 4, "u4"),
-        _integer("ui8", "uint8", 8, "u8"),
+        name=name,
+        mlir=name,
+        numpy=numpy,
+        bits=8,
+        hal_code=hal_code,
+        is_float=True,
+        precision=precision,
+        min_exponent=min_exponent,
+        largest=largest,
+        accumulator="f32",
+        aliases=aliases,
+        has_nan=True,
+        has_negative_zero=has_negative_zero,
     )
-}  # fmt: skip
+
+
+def _integer(
+    name: str, *, numpy: str, bits: int, signed: bool = True, per_byte: int = 1, aliases: tuple[str, ...]
+) -> ElementType:
+    """Unsigned and packed integers are for operands only."""
+    precision = bits - 1 if signed else bits
+    operand_only = not signed or per_byte > 1
+    return ElementType(
+        name=name,
+        mlir=f"i{bits}",
+        numpy=numpy,
+        bits=bits,
+        hal_code=_HAL_INTEGER,
+        is_float=False,
+        precision=precision,
+        min_exponent=0,
+        largest=2**precision - 1,
+        accumulator="i32",
+        aliases=aliases,
+        signed=signed,
+        per_byte=per_byte,
+        can_accumulate=not operand_only,
+        result="i32" if operand_only else None,
+    )
+
+
+_HAL_INTEGER = 0x10
+_HAL_IEEE_FLOAT = 0x21
+
+_F32 = _ieee(
+    "f32", numpy="float32", bits=32, precision=24, hal_code=_HAL_IEEE_FLOAT, aliases=("fp32", "float", "single")
+)
+
+_RECORDS = (
+    _ieee("f16", numpy="float16", bits=16, precision=11, hal_code=_HAL_IEEE_FLOAT, aliases=("fp16", "half")),
+    _ieee("bf16", numpy="bfloat16", bits=16, precision=8, hal_code=0x22, aliases=("bfp16",)),
+    _F32,
+    _ieee("f64", numpy="float64", bits=64, precision=53, hal_code=_HAL_IEEE_FLOAT, aliases=("fp64", "double")),
+    replace(
+        _F32,
+        name="tf32",
+        precision=11,
+        largest=_all_ones(precision=11, exponent=_F32.max_exponent),
+        aliases=("xf32", "tensorfloat32"),
+        can_accumulate=False,
+        can_scale=False,
+        result="f32",
+    ),
+    _finite_f8(
+        "f8E4M3FN",
+        numpy="float8_e4m3fn",
+        precision=4,
+        min_exponent=-6,
+        largest=448,
+        has_negative_zero=True,
+        hal_code=0x25,
+        aliases=("e4m3", "e4m3fn", "f8e4m3", "fp8e4m3"),
+    ),
+    _ieee("f8E5M2", numpy="float8_e5m2", bits=8, precision=3, hal_code=0x24, aliases=("e5m2", "fp8e5m2")),
+    _finite_f8(
+        "f8E4M3FNUZ",
+        numpy="float8_e4m3fnuz",
+        precision=4,
+        min_exponent=-7,
+        largest=240,
+        has_negative_zero=False,
+        hal_code=0x27,
+        aliases=("e4m3fnuz", "fp8e4m3fnuz"),
+    ),
+    _finite_f8(
+        "f8E5M2FNUZ",
+        numpy="float8_e5m2fnuz",
+        precision=3,
+        min_exponent=-15,
+        largest=57344,
+        has_negative_zero=False,
+        hal_code=0x26,
+        aliases=("e5m2fnuz", "fp8e5m2fnuz"),
+    ),
+    _integer("i4", numpy="int4", bits=4, per_byte=2, aliases=("s4", "si4")),
+    _integer("i8", numpy="int8", bits=8, aliases=("s8", "si8")),
+    _integer("i16", numpy="int16", bits=16, aliases=("s16", "si16")),
+    _integer("i32", numpy="int32", bits=32, aliases=("s32", "si32")),
+    _integer("ui4", numpy="uint4", bits=4, signed=False, per_byte=2, aliases=("u4",)),
+    _integer("ui8", numpy="uint8", bits=8, signed=False, aliases=("u8",)),
+)
+
+ELEMENT_TYPES = {record.name: record for record in _RECORDS}
 
 
 def _plain(spelling: str) -> str:
@@ -125,7 +222,7 @@ def _plain(spelling: str) -> str:
 # Reversed, so that "float32" means f32 and not tf32, which is stored in it.
 _SPELLINGS = {
     _plain(spelling): record
-    for record in reversed(ELEMENT_TYPES.values())
+    for record in reversed(_RECORDS)
     for spelling in (record.name, record.numpy, *record.aliases)
 }
 
