@@ -1,4 +1,4 @@
-"""What a GEMM is: its fields, which of them go together, and its ID."""
+"""What a GEMM is: its fields, and its ID. `generators.operations` says what the keyword-only ones mean."""
 
 from __future__ import annotations
 
@@ -7,13 +7,18 @@ from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from generators.element_types import ELEMENT_TYPES, ElementType, element_type
+from generators.element_types import ELEMENT_TYPES, element_type
 from generators.errors import InputError
-from generators.options import OPTIONS, Shape, size
+from generators.operand_types import Types, resolve_types
+from generators.operations.operation import Operation
+from generators.options import OPTIONS
+from generators.sizes import Shape, size
 
 MAX_ID_LENGTH = 230  # With a suffix, it still fits a file name.
 
 _ID = re.compile(r"(\d+)x(\d+)x(\d+)_([NT])([NT])_([^_x]+)(?:x([^_]+))?_([^_]+)_([^_]+)((?:_[^_]+)*)")
+_SWITCHES = {operation.word: operation for operation in OPTIONS if not operation.metavar}
+_VALUED_LONGEST_FIRST = sorted((each for each in OPTIONS if each.metavar), key=lambda each: -len(each.word))
 
 
 @dataclass(frozen=True)
@@ -57,24 +62,31 @@ class GemmConfig:
                 fields[name] = size(fields[name])
             except InputError as error:
                 raise InputError(f"{name}: {error}") from None
-        for option in OPTIONS:
-            if fields[option.field] is not option.default:
-                fields[option.field] = option.normalize(fields[option.field])
-        if self.batch is None:
-            fields["dynamic"] = self.dynamic.replace("B", "")
-        if self.symmetric:
-            # The two sides of a square operand are one size, so they are dynamic together.
-            square = {"M" if self.symmetric.startswith("left") else "N", "K"}
-            if square & set(self.dynamic):
-                fields["dynamic"] = "".join(d for d in "BMNK" if d in square or d in self.dynamic)
-        fields.update(_fill_in_types(self))
-        _check_types(self)
-        _check_options(self)
+        given = [operation for operation in OPTIONS if fields[operation.field] is not operation.default]
+        for operation in given:
+            fields[operation.field] = operation.normalize(fields[operation.field])
+        operations = [operation for operation in given if fields[operation.field] != operation.default]
+        for operation in operations:
+            fields.update(operation.implies(self))
+        types = resolve_types(
+            lhs=self.operand_element_type,
+            rhs=self.rhs_element_type,
+            accumulator=self.accumulator_element_type,
+            result=self.result_element_type,
+            scaled=bool(self.lhs_scale or self.rhs_scale),
+        )
+        fields.update(
+            operand_element_type=types.lhs.name,
+            rhs_element_type=None if types.rhs is types.lhs else types.rhs.name,
+            accumulator_element_type=types.accumulator.name,
+            result_element_type=types.result.name,
+        )
+        _check(self, types, operations)
 
     @cached_property
     def id(self) -> str:
         """A name that is safe in a shell, a file name and `pytest -k`, and that `parse` reads back."""
-        return _spell(self, "")
+        return _spell(self, hidden="")
 
     @classmethod
     def parse(cls, id: str) -> GemmConfig:
@@ -85,44 +97,28 @@ class GemmConfig:
         m, n, k, ta, tb, lhs, rhs, accumulator, result, words = match.groups()
         fields: dict[str, Any] = {"rhs_element_type": rhs}
         for word in words.split("_")[1:]:
-            option = next((o for o in OPTIONS if word.startswith(o.word)), None)
-            if option is None or option.field in fields or bool(option.metavar) == (word == option.word):
+            operation = _operation_named_by(word)
+            if operation is None or operation.field in fields:
                 raise InputError(f"{id}: unexpected word {word!r}")
-            fields[option.field] = option.read(word.removeprefix(option.word)) if option.metavar else True
+            fields[operation.field] = operation.unspell(word.removeprefix(operation.word))
         try:
             return cls(int(m), int(n), int(k), ta, tb, lhs, accumulator, result, **fields)
         except InputError as error:
             raise InputError(f"{id}: {error}") from None
 
 
-@dataclass(frozen=True)
-class Types:
-    """The records of a config's element types."""
-
-    lhs: ElementType
-    rhs: ElementType
-    accumulator: ElementType
-    result: ElementType
-
-    @property
-    def dequantized(self) -> ElementType:
-        """The type of scales, and of an operand once it is converted or scaled.
-
-        Integer weights take the float type of the other operand, as in W4A16, where it holds them.
-        """
-        for real, other in ((self.lhs, self.rhs), (self.rhs, self.lhs)):
-            if real.is_float and real.can_accumulate and not other.is_float and real.holds(other):
-                return real
-        return self.accumulator
+def operations_of(config: GemmConfig) -> list[Operation]:
+    """Those that the config sets, in the order in which they apply."""
+    fields = vars(config)
+    return [operation for operation in OPTIONS if fields[operation.field] != operation.default]
 
 
 def types_of(config: GemmConfig) -> Types:
-    return Types(
-        ELEMENT_TYPES[config.operand_element_type],
-        ELEMENT_TYPES[config.rhs_element_type or config.operand_element_type],
-        ELEMENT_TYPES[config.accumulator_element_type],
-        ELEMENT_TYPES[config.result_element_type],
-    )
+    lhs = ELEMENT_TYPES[config.operand_element_type]
+    rhs = ELEMENT_TYPES[config.rhs_element_type or config.operand_element_type]
+    accumulator = ELEMENT_TYPES[config.accumulator_element_type]
+    result = ELEMENT_TYPES[config.result_element_type]
+    return Types(lhs, rhs, accumulator, result)
 
 
 def type_fields(spelling: object) -> dict[str, Any]:
@@ -138,116 +134,63 @@ def type_fields(spelling: object) -> dict[str, Any]:
 
 def spell_types(config: GemmConfig) -> str:
     """The inverse of `type_fields`."""
-    operands = "x".join(filter(None, (config.operand_element_type, config.rhs_element_type)))
-    return f"{operands}/{config.accumulator_element_type}/{config.result_element_type}"
+    return types_of(config).spelling
 
 
 def problems(config: GemmConfig) -> list[GemmConfig]:
     """The GEMMs of one call, in the order of their arguments: just one, unless it is grouped."""
     if not config.groups:
         return [config]
-    shapes = ((config.M, config.N, config.K), *config.groups)
-    return [replace(config, M=m, N=n, K=k, groups=()) for m, n, k in shapes]
+    return [replace(config, M=m, N=n, K=k, groups=()) for m, n, k in _shapes(config)]
 
 
 def multiply_adds(config: GemmConfig) -> int:
     batch = 1 if config.batch is None else config.batch
-    return batch * sum(m * n * k for m, n, k in ((config.M, config.N, config.K), *config.groups))
+    return batch * sum(m * n * k for m, n, k in _shapes(config))
 
 
 def kernel_name(config: GemmConfig) -> str:
     """The function's name. Configs that differ only in the value of a dynamic size share it."""
-    return "gemm_" + (_spell(config, config.dynamic) if config.dynamic else config.id)
+    return "gemm_" + (_spell(config, hidden=config.dynamic) if config.dynamic else config.id)
+
+
+def _shapes(config: GemmConfig) -> tuple[Shape, ...]:
+    return (config.M, config.N, config.K), *config.groups
+
+
+def _check(config: GemmConfig, types: Types, operations: list[Operation]) -> None:
+    if config.tA not in ("N", "T") or config.tB not in ("N", "T"):
+        raise InputError(f"tA and tB must be 'N' or 'T', not {config.tA!r} and {config.tB!r}")
+    for operation in operations:
+        operation.check(config, types)
+    for shape in _shapes(config):
+        for operation in operations:
+            operation.check_shape(config, shape)
+    if config.groups and len(config.id) > MAX_ID_LENGTH:
+        raise InputError(f"too many groups: the ID would pass the limit of {MAX_ID_LENGTH} characters")
 
 
 def _spell(config: GemmConfig, hidden: str) -> str:
+    """The ID, with a D for the size of each hidden dimension."""
+
     def masked(shape: Shape) -> tuple[object, ...]:
         return tuple("D" if name in hidden else value for name, value in zip("MNK", shape, strict=True))
 
     values = vars(config)
     if hidden:
-        batch = "D" if "B" in hidden else config.batch
-        values = values | {"batch": batch, "groups": tuple(map(masked, config.groups))}
-    words = [
-        "x".join(map(str, masked((config.M, config.N, config.K)))),
-        config.tA + config.tB,
-        spell_types(config).replace("/", "_"),
-    ]
-    for option in OPTIONS:
-        if (value := values[option.field]) != option.default:
-            words.append(option.word + (option.spell(value) if option.metavar else ""))
-    return "_".join(words)
+        values = values | dict.fromkeys(hidden.replace("B", ""), "D")
+        values |= {"batch": "D" if "B" in hidden else config.batch, "groups": [*map(masked, config.groups)]}
+    words = [operation.word + operation.spell(values[operation.field]) for operation in operations_of(config)]
+    return "_".join(
+        ["{M}x{N}x{K}".format_map(values), config.tA + config.tB, spell_types(config).replace("/", "_"), *words]
+    )
 
 
-def _fill_in_types(config: GemmConfig) -> dict[str, str | None]:
-    lhs = element_type(config.operand_element_type)
-    rhs = element_type(config.rhs_element_type or lhs.name)
-    main = max(lhs, rhs, key=lambda operand: (operand.is_float, operand.bits))
-    scaled_integers = not main.is_float and bool(config.lhs_scale or config.rhs_scale)
-    accumulator = element_type(config.accumulator_element_type or ("f32" if scaled_integers else main.accumulator))
-    result = element_type(main.result or main.name)
-    if not accumulator.holds(result) or result.is_float != accumulator.is_float:
-        result = accumulator
-    return {
-        "operand_element_type": lhs.name,
-        "rhs_element_type": None if rhs is lhs else rhs.name,
-        "accumulator_element_type": accumulator.name,
-        "result_element_type": element_type(config.result_element_type or result.name).name,
-    }
-
-
-def _check_types(config: GemmConfig) -> None:
-    types = types_of(config)
-    accumulator, result = types.accumulator, types.result
-    scaled = bool(config.lhs_scale or config.rhs_scale)
-    problem = None
-    if not accumulator.can_accumulate:
-        problem = f"{accumulator.name} cannot be an accumulator"
-    elif scaled and not accumulator.is_float:
-        problem = "scales need a float accumulator"
-    elif accumulator.is_float != (types.lhs.is_float or types.rhs.is_float or scaled):
-        problem = "float operands need a float accumulator, and unscaled integers an integer one"
-    elif not (accumulator.holds(types.lhs) and accumulator.holds(types.rhs)):
-        problem = f"the accumulator, {accumulator.name}, cannot hold every operand value"
-    elif result.result:
-        problem = f"{result.name} is for operands only"
-    elif result.is_float != accumulator.is_float or not accumulator.holds(result):
-        problem = f"the result must be {accumulator.name} or a narrower type of its kind"
-    if problem:
-        raise InputError(f"types {spell_types(config)} don't go together: {problem}")
-
-
-def _check_options(config: GemmConfig) -> None:
-    if config.tA not in ("N", "T") or config.tB not in ("N", "T"):
-        raise InputError(f"tA and tB must be 'N' or 'T', not {config.tA!r} and {config.tB!r}")
-    if config.shared_rhs and config.batch is None:
-        raise InputError("shared_rhs needs a batch")
-    if config.accumulate and (config.alpha != 1 or config.beta is not None):
-        raise InputError("accumulate starts the sum from C, so it takes neither alpha nor beta")
-    if config.alpha == 0:
-        raise InputError("alpha = 0 leaves no product to check")
-    if config.alpha != 1 or config.beta:
-        _check_scalars(config)
-    if config.vector or config.symmetric:
-        for m, n, k in ((config.M, config.N, config.K), *config.groups):
-            _check_side(config, ("lhs", "left"), "M", m, k, config.tA)
-            _check_side(config, ("rhs", "right"), "N", n, k, config.tB)
-    if config.groups and len(config.id) > MAX_ID_LENGTH:
-        raise InputError(f"too many groups: the ID would pass the limit of {MAX_ID_LENGTH} characters")
-
-
-def _check_scalars(config: GemmConfig) -> None:
-    accumulator = types_of(config).accumulator
-    for name, value in (("alpha", config.alpha), ("beta", config.beta)):
-        if value and not 2.0**accumulator.min_exponent <= abs(value) <= accumulator.largest:
-            raise InputError(f"{name} = {value} is outside the normal range of {accumulator.name}")
-        if value and not accumulator.is_float and value != int(value):
-            raise InputError(f"{name} = {value} must be a whole number for an integer accumulator")
-
-
-def _check_side(config: GemmConfig, side: tuple[str, str], name: str, rows: int, k: int, flag: str) -> None:
-    symmetric = (config.symmetric or "").startswith(side[1])
-    if symmetric and rows != k:
-        raise InputError(f"a symmetric {side[1]} operand needs {name} = K, not {rows} and {k}")
-    if config.vector == side[0] and (rows != 1 or flag != "N" or name in config.dynamic or symmetric):
-        raise InputError(f"a vector {side[0]} needs a static {name} = 1, and no transpose or symmetry")
+def _operation_named_by(word: str) -> Operation | None:
+    """A switch is matched whole, so that one's word may begin another's. Any other word ends in a value."""
+    if word in _SWITCHES:
+        return _SWITCHES[word]
+    for operation in _VALUED_LONGEST_FIRST:
+        if word.startswith(operation.word) and word != operation.word:
+            return operation
+    return None

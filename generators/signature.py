@@ -3,8 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from generators.config import GemmConfig, problems, types_of
+from generators.config import GemmConfig, operations_of, problems, types_of
 from generators.element_types import ElementType
+from generators.sizes import ceil_div
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Tensor:
 
     @property
     def nbytes(self) -> int:
-        return -(-math.prod(self.shape) * self.element.bits // 8)
+        return ceil_div(math.prod(self.shape), self.element.per_byte) * ceil_div(self.element.bits, 8)
 
 
 @dataclass(frozen=True)
@@ -31,36 +32,41 @@ class Signature:
         return sum(tensor.nbytes for tensor in self.arguments + self.results)
 
 
+class Declarations:
+    """The tensors of one problem, while its operations declare them."""
+
+    def __init__(self, config: GemmConfig) -> None:
+        self.types = types_of(config)
+        # An axis whose size is None is left out of every tensor.
+        self.sizes: dict[str, int | None] = {"B": None, "M": config.M, "N": config.N, "K": config.K}
+        self.shared: set[str] = set()  # The operands that have no batch axis in a batch.
+        self.added: list[Tensor] = []
+
+    def batch_axis(self, operand: str) -> str:
+        return "" if operand in self.shared else "B"
+
+    def tensor(self, name: str, *, axes: str, element: ElementType, blocks: int | None = None) -> Tensor:
+        sizes = self.sizes | {"S": blocks}
+        present = {axis: size for axis in axes if (size := sizes[axis]) is not None}
+        return Tensor(name=name, axes="".join(present), shape=tuple(present.values()), element=element)
+
+    def add(self, name: str, *, axes: str, element: ElementType, blocks: int | None = None) -> None:
+        """One more argument, after A and B and those added so far."""
+        self.added.append(self.tensor(name, axes=axes, element=element, blocks=blocks))
+
+
 def signature(config: GemmConfig) -> Signature:
-    """Each problem adds `lhs, rhs[, lhs_scale][, rhs_scale][, c][, bias]`, and one result."""
-    parts = [_of_problem(problem) for problem in problems(config)]
-    return Signature(
-        tuple(tensor for part in parts for tensor in part.arguments),
-        tuple(tensor for part in parts for tensor in part.results),
-    )
-
-
-def _of_problem(config: GemmConfig) -> Signature:
-    types = types_of(config)
-    sizes = {"B": config.batch, "M": config.M, "N": config.N, "K": config.K}
-    if config.vector:
-        sizes["M" if config.vector == "lhs" else "N"] = None
-
-    def tensor(name: str, axes: str, element: ElementType, blocks: int | None = None) -> Tensor:
-        present = {axis: size for axis in axes if (size := (sizes | {"S": blocks})[axis]) is not None}
-        return Tensor(name, "".join(present), tuple(present.values()), element)
-
-    rhs_batch = "" if config.shared_rhs else "B"
-    arguments = [
-        tensor("lhs", "BMK" if config.tA == "N" else "BKM", types.lhs),
-        tensor("rhs", rhs_batch + ("KN" if config.tB == "N" else "NK"), types.rhs),
-    ]
-    for name, axes, scale in (("lhs", "BMS", config.lhs_scale), ("rhs", rhs_batch + "NS", config.rhs_scale)):
-        if scale:
-            blocks = -(-config.K // scale) if isinstance(scale, int) else None
-            arguments.append(tensor(f"{name}_scale", axes, types.dequantized, blocks))
-    if config.accumulate or config.beta is not None:
-        arguments.append(tensor("c", "BMN", types.accumulator if config.accumulate else types.result))
-    if config.bias:
-        arguments.append(tensor("bias", "N", types.result))
-    return Signature(tuple(arguments), (tensor("result", "BMN", types.result),))
+    """Each problem takes `lhs`, `rhs` and what its operations declare, and has one result."""
+    arguments: list[Tensor] = []
+    results: list[Tensor] = []
+    for problem in problems(config):
+        tensors = Declarations(problem)
+        for operation in operations_of(problem):
+            operation.declare(tensors, problem)
+        lhs_axes = tensors.batch_axis("lhs") + ("MK" if problem.tA == "N" else "KM")
+        rhs_axes = tensors.batch_axis("rhs") + ("KN" if problem.tB == "N" else "NK")
+        arguments.append(tensors.tensor("lhs", axes=lhs_axes, element=tensors.types.lhs))
+        arguments.append(tensors.tensor("rhs", axes=rhs_axes, element=tensors.types.rhs))
+        arguments += tensors.added
+        results.append(tensors.tensor("result", axes="BMN", element=tensors.types.result))
+    return Signature(arguments=tuple(arguments), results=tuple(results))

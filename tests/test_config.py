@@ -19,8 +19,15 @@ def test_public_names():
     assert generators.__all__ == ["GemmConfig", "emit_mlir"]
     assert runner.__all__ == ["Verdict", "verify"]
     assert [field.name for field in dataclasses.fields(GemmConfig) if not field.kw_only] == [
-        "M", "N", "K", "tA", "tB", "operand_element_type", "accumulator_element_type", "result_element_type",
-    ]  # fmt: skip
+        "M",
+        "N",
+        "K",
+        "tA",
+        "tB",
+        "operand_element_type",
+        "accumulator_element_type",
+        "result_element_type",
+    ]
 
 
 def test_every_keyword_field_has_an_option_with_its_default():
@@ -31,12 +38,21 @@ def test_every_keyword_field_has_an_option_with_its_default():
 @pytest.mark.parametrize(
     ("given_types", "filled_in"),
     [
-        ("half", "f16/f32/f16"), ("bfloat16", "bf16/f32/bf16"), ("float32", "f32/f32/f32"), ("FP64", "f64/f64/f64"),
-        ("i8", "i8/i32/i8"), ("tf32", "tf32/f32/f32"), ("xf32", "tf32/f32/f32"), ("i4", "i4/i32/i32"),
-        ("float8_e4m3fn", "f8E4M3FN/f32/f8E4M3FN"), ("f16xi8", "f16xi8/f32/f16"), ("i8xbf16", "i8xbf16/f32/bf16"),
-        ("f16/f16", "f16/f16/f16"), ("f16xf16", "f16/f32/f16"),
+        ("half", "f16/f32/f16"),
+        ("bfloat16", "bf16/f32/bf16"),
+        ("float32", "f32/f32/f32"),
+        ("FP64", "f64/f64/f64"),
+        ("i8", "i8/i32/i8"),
+        ("tf32", "tf32/f32/f32"),
+        ("xf32", "tf32/f32/f32"),
+        ("i4", "i4/i32/i32"),
+        ("float8_e4m3fn", "f8E4M3FN/f32/f8E4M3FN"),
+        ("f16xi8", "f16xi8/f32/f16"),
+        ("i8xbf16", "i8xbf16/f32/bf16"),
+        ("f16/f16", "f16/f16/f16"),
+        ("f16xf16", "f16/f32/f16"),
     ],
-)  # fmt: skip
+)
 def test_default_types(given_types, filled_in):
     assert spell_types(GemmConfig(1, 1, 1, **type_fields(given_types))) == filled_in
 
@@ -53,12 +69,24 @@ def test_types_that_do_not_go_together(types):
 @pytest.mark.parametrize(
     "fields",
     [
-        {"M": -1}, {"M": 1.5}, {"K": True}, {"N": 2**31}, {"tA": "X"}, {"dynamic": "Q"}, {"shared_rhs": True},
-        {"alpha": 0}, {"alpha": float("nan")}, {"accumulate": True, "beta": 1}, {"vector": "rhs"},
-        {"symmetric": "left-upper"}, {"rhs_scale": 0}, {"operand_element_type": "i8", "alpha": 0.5}, {"bias": "yes"},
+        {"M": -1},
+        {"M": 1.5},
+        {"K": True},
+        {"N": 2**31},
+        {"tA": "X"},
+        {"dynamic": "Q"},
+        {"shared_rhs": True},
+        {"alpha": 0},
+        {"alpha": float("nan")},
+        {"accumulate": True, "beta": 1},
+        {"vector": "rhs"},
+        {"symmetric": "left-upper"},
+        {"rhs_scale": 0},
+        {"operand_element_type": "i8", "alpha": 0.5},
+        {"bias": "yes"},
     ],
     ids=str,
-)  # fmt: skip
+)
 def test_bad_fields(fields):
     with pytest.raises(InputError):
         GemmConfig(**{"M": 2, "N": 3, "K": 4} | fields)

@@ -1,14 +1,13 @@
 """Writes linalg on tensors, in spellings that every IREE release from 3.1 on reads."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from generators.element_types import ElementType
 from generators.signature import Tensor
 
 
-@dataclass(frozen=True)
-class Value:
+class Value(NamedTuple):
     """An SSA value of tensor type."""
 
     name: str
@@ -23,9 +22,10 @@ class Value:
 
 
 def argument(tensor: Tensor, dynamic: str, suffix: str) -> Value:
-    dynamic += "S" if "K" in dynamic else ""
+    if "K" in dynamic:
+        dynamic += "S"
     sizes = tuple("?" if axis in dynamic else str(n) for axis, n in zip(tensor.axes, tensor.shape, strict=True))
-    return Value(f"%{tensor.name}{suffix}", tensor.axes, sizes, tensor.element)
+    return Value(name=f"%{tensor.name}{suffix}", axes=tensor.axes, sizes=sizes, element=tensor.element)
 
 
 def constant(value: float, element: ElementType) -> str:
@@ -36,29 +36,87 @@ def constant(value: float, element: ElementType) -> str:
 
 
 class Scalars:
-    """The body of a `linalg.generic`."""
+    """The body of a `linalg.generic` over the loops `axes`, which computes in the type `element`.
 
-    def __init__(self) -> None:
+    A method that takes a `name` defines the scalar `%name`, and returns that.
+    """
+
+    def __init__(self, *, axes: str, element: ElementType, sources: dict[str, Value]) -> None:
+        self.axes = axes
+        self.element = element
+        self.sources = sources  # The tensors that it reads, by the names of their scalars.
         self.lines: list[str] = []
 
     def let(self, name: str, operation: str) -> str:
         self.lines.append(f"%{name} = {operation}")
         return f"%{name}"
 
-    def arithmetic(self, name: str, verb: str, a: str, b: str, element: ElementType) -> str:
-        return self.let(name, f"arith.{verb}{'f' if element.is_float else 'i'} {a}, {b} : {element.mlir}")
+    def constant(self, name: str, number: float) -> str:
+        return self.let(name, constant(number, self.element))
 
-    def widen(self, name: str, value: str, source: ElementType, target: ElementType) -> str:
+    def arithmetic(self, name: str, a: str, b: str, *, floats: str, integers: str) -> str:
+        """The one of two `arith` operations that suits the type."""
+        operation = floats if self.element.is_float else integers
+        return self.let(name, f"arith.{operation} {a}, {b} : {self.element.mlir}")
+
+    def add(self, name: str, a: str, b: str) -> str:
+        return self.arithmetic(name, a, b, floats="addf", integers="addi")
+
+    def multiply(self, name: str, a: str, b: str) -> str:
+        return self.arithmetic(name, a, b, floats="mulf", integers="muli")
+
+    def select(self, name: str, condition: str, if_true: str, if_false: str) -> str:
+        return self.let(name, f"arith.select {condition}, {if_true}, {if_false} : {self.element.mlir}")
+
+    def widen(self, name: str, value: str, source: ElementType) -> str:
+        """A scalar of the type `source`, in this body's type."""
+        target = self.element
         if source.mlir == target.mlir:
             return value
-        sign = "s" if source.signed else "u"
-        cast = "extf" if source.is_float else f"{sign}itofp" if target.is_float else f"ext{sign}i"
+        if source.is_float:
+            cast = "extf"
+        elif target.is_float:
+            cast = "sitofp" if source.signed else "uitofp"
+        else:
+            cast = "extsi" if source.signed else "extui"
         return self.let(name, f"arith.{cast} {value} : {source.mlir} to {target.mlir}")
 
-    def index(self, name: str, axis: str, loops: str) -> str:
+    def index(self, name: str, axis: str) -> str:
         """The position along an axis, which is 0 if a vector lacks it."""
-        position = loops.find(axis)
-        return self.let(name, "arith.constant 0 : index" if position < 0 else f"linalg.index {position} : index")
+        if axis not in self.axes:
+            return self.let(name, "arith.constant 0 : index")
+        return self.let(name, f"linalg.index {self.axes.index(axis)} : index")
+
+
+class Elementwise(Scalars):
+    """A body that maps each element of one tensor. Operations take turns to replace `value`."""
+
+    def __init__(self, name: str, tensor: Value, *, scalar: str, inputs: Mapping[str, Value]) -> None:
+        super().__init__(axes=tensor.axes, element=tensor.element, sources={scalar: tensor})
+        self.name = name  # "lhs", "rhs" or "sums".
+        self.inputs = inputs  # The problem's arguments, by the names that they are declared with.
+        self.value = f"%{scalar}"
+        self._zero = ""
+
+    def read(self, name: str, argument: str, *, axes: str | None = None, block: int | None = None) -> str:
+        """An argument's element at this position, or at the one that other `axes` give."""
+        tensor = self.inputs[argument]
+        self.sources[name] = tensor._replace(axes=axes or tensor.axes, block=block)
+        return f"%{name}"
+
+    def read_widened(self, argument: str) -> str:
+        stored = self.read(f"{argument}_in", argument)
+        return self.widen(f"{argument}_wide", stored, self.inputs[argument].element)
+
+    def convert(self, element: ElementType) -> None:
+        """Go on in a type that holds every value of the present one."""
+        source, self.element = self.element, element
+        self.value = self.widen("converted", self.value, source)
+
+    def zero(self) -> str:
+        """Defined once, however many operations ask."""
+        self._zero = self._zero or self.constant("nothing", 0)
+        return self._zero
 
 
 class Tensors:
@@ -76,27 +134,26 @@ class Tensors:
 
     def empty(self, name: str, like: Value, element: ElementType) -> Value:
         sizes = [self._measure(axis) for axis, n in zip(like.axes, like.sizes, strict=True) if n == "?"]
-        value = replace(like, element=element)
-        return replace(value, name=self.let(f"{name}_empty", f"tensor.empty({', '.join(sizes)}) : {value.type}"))
+        value = like._replace(element=element)
+        return value._replace(name=self.let(f"{name}_empty", f"tensor.empty({', '.join(sizes)}) : {value.type}"))
 
-    def generic(
-        self, name: str, loops: str, inputs: dict[str, Value], output: Value, body: Scalars, yielded: str,
-        attribute: str = "",
-    ) -> Value:  # fmt: skip
-        """`inputs` is keyed by the names that `body` uses; the output's element is `%out`."""
-        kinds = ", ".join('"parallel"' if axis in output.axes else '"reduction"' for axis in loops)
-        scalars = ", ".join(f"%{key}: {value.element.mlir}" for key, value in (inputs | {"out": output}).items())
+    def generic(self, name: str, body: Scalars, *, yielded: str, output: Value, attribute: str = "") -> Value:
+        """In the body, the output's element is `%out`."""
+        inputs = list(body.sources.values())
+        kinds = ", ".join('"parallel"' if axis in output.axes else '"reduction"' for axis in body.axes)
+        scalars = ", ".join(f"%{key}: {value.element.mlir}" for key, value in (body.sources | {"out": output}).items())
+        attributes = f" attrs = {attribute}" if attribute else ""
         lines = [
             "linalg.generic {",
-            f"    {indexing_maps(loops, [*inputs.values(), output])},",
+            f"    {indexing_maps(body.axes, [*inputs, output])},",
             f"    iterator_types = [{kinds}]}}",
-            f"    {operands(list(inputs.values()), output)}{f' attrs = {attribute}' if attribute else ''} {{",
+            f"    {operands(inputs, output)}{attributes} {{",
             f"^bb0({scalars}):",
             *(f"  {line}" for line in body.lines),
             f"  linalg.yield {yielded} : {output.element.mlir}",
             f"}} -> {output.type}",
         ]
-        return replace(output, name=self.let(name, "\n".join(lines)))
+        return output._replace(name=self.let(name, "\n".join(lines)))
 
     def _measure(self, axis: str) -> str:
         if axis not in self._measured:
