@@ -12,7 +12,7 @@ FAULTS = [entry for entries in FAULTY.values() for entry in entries]
 @pytest.mark.parametrize("entry", FAULTS, ids=lambda entry: entry.name)
 def test_a_faulty_kernel_fails(entry, shape, monkeypatch):
     if shape != "small":  # Naming the cause takes most of the time, and has no say in the verdict.
-        monkeypatch.setattr("runner.oracle.verdict.diagnose", lambda *_: "")
+        monkeypatch.setattr("runner.oracle.verdict.diagnose", lambda *_: None)
     config = entry.config(shape)
     verdict = verify(config, entry.gemm.kernel(config))
     assert not verdict

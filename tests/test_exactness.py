@@ -136,7 +136,7 @@ def test_every_drawn_value_is_a_value_of_its_type(config, allow):
     with np.errstate(all="ignore"):
         for part in (part for trial in exact_trials(config, allow) for part in trial.parts):
             for tensor in part.tensors.arguments:
-                values, element = getattr(part.draw, tensor.name), tensor.element
+                values, element = part.draw.values.get(tensor.name), tensor.element
                 if values is not None:
                     stored = values if element.is_float else values.astype(np.int64)
                     assert same(stored.astype(element.dtype), values), tensor.name

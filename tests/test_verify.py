@@ -10,9 +10,11 @@ from generators.config import GemmConfig
 from runner import verify
 from runner.oracle.allowances import ALLOWANCES, granted
 from runner.oracle.contract import Contract
+from runner.oracle.diagnosis import diagnose
 from runner.oracle.examination import examine
-from runner.oracle.kernel import Call
+from runner.oracle.kernel import Call, CallError
 from runner.oracle.patterns import FLOAT_PATTERNS, INTEGER_PATTERNS
+from runner.results.failure import ChangedInput, Crash, Diagnosis
 from runner.results.known_failures import PATTERNS
 from tests.catalogue import FAULTY, Gemm
 from tests.catalogue.damage import at, flush, keep, rounding, sums_in, sums_keep, through, toward_zero
@@ -274,6 +276,52 @@ def test_repeats_tell_sometimes_from_always(period, wrong_repeats):
     assert examination.wrong_repeats == wrong_repeats
     assert examination.passed == (period is None)
     assert examination.patterns == list(FLOAT_PATTERNS)
+
+
+def as_kernel(function, changed=None):
+    return lambda arguments: Call([function(*arguments)], changed)
+
+
+def test_each_failed_pattern_has_one_typed_symptom():
+    config = GemmConfig(2, 3, 0, operand_element_type="f32")
+    kernel = as_kernel(lambda a, b: np.eye(2, 3, 2, a.dtype), changed=[1])
+    examination = examine(config, Contract.of(config), kernel)
+    wrong, changed = examination.symptoms
+    assert (wrong.pattern, wrong.count, wrong.size, wrong.problem, wrong.index) == ("dense", 1, 6, None, (0, 2))
+    assert (wrong.actual, wrong.lowest, wrong.highest) == ("1", "0", "0")
+    assert changed == ChangedInput(name="rhs", position=1)
+    assert examination.wrong_map == ("009", "000")
+
+
+def test_a_call_that_fails_keeps_its_symptom():
+    crash = Crash(process="the worker", signal="SIGSEGV")
+
+    def kernel(arguments):
+        raise CallError(crash)
+
+    examination = examine(F32, Contract.of(F32), kernel)
+    assert (examination.error, examination.passed) == (crash, False)
+    assert diagnose(examination, kernel) is None
+
+
+def test_an_error_of_our_own_is_not_blamed_on_the_kernel():
+    with pytest.raises(ZeroDivisionError):
+        examine(F32, Contract.of(F32), lambda arguments: 1 // 0)
+
+
+@pytest.mark.parametrize(
+    ("gemm", "due"),
+    [
+        (Gemm(a=keep(16), b=keep(16)), Diagnosis("the operands keep 16 bits", operand_bits=(16,))),
+        (Gemm(a=keep(20), b=keep(16)), Diagnosis("A keeps 20 bits and B keeps 16 bits", operand_bits=(16, 20))),
+        (Gemm(b=keep(16)), Diagnosis("B keeps 16 bits", operand_bits=(16,))),
+        (Gemm(dot=sums_in(np.float16)), Diagnosis("sums are rounded to f16", sum_bits=11)),
+        (Gemm(), None),
+    ],
+)
+def test_a_diagnosis_has_the_lost_bits_as_numbers(gemm, due):
+    kernel = as_kernel(gemm.kernel(F32))
+    assert diagnose(examine(F32, Contract.of(F32), kernel), kernel) == due
 
 
 def test_known_failures_can_name_every_pattern():

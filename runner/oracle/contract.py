@@ -1,19 +1,21 @@
 """What a kernel is held to: its config's types, less what the allowances give away."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from generators.config import GemmConfig, types_of
 from generators.element_types import ELEMENT_TYPES, ElementType
 from generators.errors import unknown
-from runner.oracle.allowances import ALLOWANCES
+from runner.oracle.allowances import ALLOWANCES, REFERENCES
 from runner.oracle.numbers import round_to
 
-REFERENCES = ("f64", "f32")
+_MATRIX_SUM_BITS = 23
+_FP8_SUM_BITS = 13
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Contract:
     lhs: ElementType  # The values that A must keep, which may be fewer than it stores.
     rhs: ElementType
@@ -24,7 +26,7 @@ class Contract:
     alpha: float  # As the accumulator's type holds it.
     beta: float
     allowances: tuple[str, ...]
-    reference: str
+    reference: str  # The type in which the reference adds realistic data.
 
     @classmethod
     def of(cls, config: GemmConfig, allowances: tuple[str, ...] = (), reference: str = "f64") -> "Contract":
@@ -37,20 +39,32 @@ class Contract:
         )
         bits = types.accumulator.precision
         if "matrix-sums" in allowances and types.accumulator.name == "f32":
-            bits = 23
+            bits = _MATRIX_SUM_BITS
         if "fp8-sums" in allowances and max(lhs.bits, rhs.bits) == 8:
-            bits = min(bits, 13)
+            bits = min(bits, _FP8_SUM_BITS)
         scalars = np.array([config.alpha, config.beta or 0.0])
         if types.accumulator.is_float:
             scalars = round_to(scalars, types.accumulator)
         alpha, beta = scalars.tolist()
         return cls(
-            lhs, rhs, types.dequantized, types.accumulator, types.result, bits, alpha, beta, allowances,
-            reference,
-        )  # fmt: skip
+            lhs=lhs,
+            rhs=rhs,
+            dequantized=types.dequantized,
+            accumulator=types.accumulator,
+            result=types.result,
+            sum_bits=bits,
+            alpha=alpha,
+            beta=beta,
+            allowances=allowances,
+            reference=reference,
+        )
 
     def may_flush(self, element: ElementType) -> bool:
-        return any(element.name in ALLOWANCES[name].flushes for name in self.allowances)
+        return element.name in self._flushed
+
+    @cached_property
+    def _flushed(self) -> set[str]:
+        return {flushed for name in self.allowances for flushed in ALLOWANCES[name].flushes}
 
     def floor(self, element: ElementType) -> int:
         """The exponent of the smallest value of `element` that must survive."""
@@ -59,6 +73,10 @@ class Contract:
     @property
     def adds_round_to_nearest(self) -> bool:
         return not {"matrix-sums", "fp8-sums", "any-rounding"} & set(self.allowances)
+
+    @property
+    def keeps_non_finite(self) -> bool:
+        return "finite-only" not in self.allowances
 
     @property
     def result_rounds_to_nearest(self) -> bool:

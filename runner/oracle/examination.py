@@ -6,14 +6,17 @@ import numpy as np
 
 from generators.config import GemmConfig, multiply_adds
 from generators.signature import signature
-from runner.oracle.compare import Mistakes
 from runner.oracle.contract import Contract
-from runner.oracle.kernel import Call, CallError, Kernel, check_results
-from runner.oracle.numbers import Array
-from runner.oracle.trials import Part, Trial, Trials
-from runner.oracle.witness import Witness
+from runner.oracle.kernel import Call, CallError, Kernel
+from runner.oracle.mismatch import Mismatch
+from runner.oracle.trials import Trial, Trials
+from runner.results.failure import INPUTS_PATTERN, ChangedInput, Symptom, WrongValues
 
 USUAL_ERROR_RATIO = 16  # As in LAPACK's tests of the BLAS.
+
+# A check is weak unless one in so many of the values that these patterns expect says something of its sum.
+_FULL_PATTERNS = ("dense", "selection", "integers")
+_WEAK_BELOW_ONE_IN = 10
 
 
 @dataclass
@@ -21,84 +24,121 @@ class Examination:
     config: GemmConfig
     contract: Contract
     patterns: list[str] = field(default_factory=list)  # Those that ran to their end.
-    wrong: dict[str, str] = field(default_factory=dict)  # Pattern to message, in the order found.
-    witnesses: list[Witness] = field(default_factory=list)  # One for each wrong result.
-    error: str = ""  # Why a call gave no results, which ended the examination.
-    error_ratio: float | None = None
+    failed: dict[str, WrongValues | ChangedInput] = field(default_factory=dict)  # Each pattern's first symptom.
+    mismatches: list[Mismatch] = field(default_factory=list)  # One for each wrong result.
+    error: Symptom | None = None  # Why a call gave no results, which ended the examination.
+    error_ratio: float | None = None  # The worst on realistic data, in units of u·|A||B|.
     wrong_repeats: int = 0  # Of the operands that went wrong most often.
     warnings: list[str] = field(default_factory=list)
 
     @property
+    def symptoms(self) -> list[WrongValues | ChangedInput]:
+        """One for each pattern that failed, in the order found."""
+        return list(self.failed.values())
+
+    @property
+    def exact_mismatches(self) -> list[Mismatch]:
+        """Those of the patterns whose sums do not round."""
+        return [mismatch for mismatch in self.mismatches if mismatch.pattern != "realistic"]
+
+    @property
+    def wrong_map(self) -> tuple[str, ...]:
+        """Where the first wrong result is wrong, as lines of digits."""
+        return self.mismatches[0].mistakes.picture() if self.mismatches else ()
+
+    @property
     def passed(self) -> bool:
-        return not self.wrong and not self.error
+        return not self.failed and self.error is None
 
 
 @np.errstate(all="ignore")
 def examine(config: GemmConfig, contract: Contract, kernel: Kernel, repeat: int = 1) -> Examination:
-    """A failure does not end the examination, so that a known one cannot hide another."""
-    examination = Examination(config, contract)
-    trials, due = Trials(config, contract), signature(config).results
-    saw_inputs, telling, total = False, 0, 0
+    """Wrong values do not end the examination, so that a known failure cannot hide another."""
+    examiner = _Examiner(Examination(config, contract), kernel, repeat)
+    trials = Trials(config, contract)
     try:
         for pattern in trials.patterns:
-            ran = False
-            for trial in trials.of(pattern):
-                wrong_calls, ran = 0, True
-                for _ in range(repeat):
-                    call = kernel(trial.arguments)
-                    check_results(call.results, due)
-                    saw_inputs = call.changed is not None
-                    wrong_calls += not _is_right(examination, trial, call)
-                examination.wrong_repeats = max(examination.wrong_repeats, wrong_calls)
-                for part in trial.parts if pattern in ("dense", "selection", "integers") else ():
-                    value = part.expected.value
-                    telling += int(np.count_nonzero(np.isfinite(value) & (value != 0)))
-                    total += value.size * part.pool.has_products
-                del trial, call  # Or two sets of large operands would be alive at once.
-            examination.patterns += [pattern] * ran
+            examiner.run_pattern(trials, pattern)
     except CallError as error:
-        examination.error = str(error)
-    examination.patterns += ["inputs"] * saw_inputs
-    if multiply_adds(config) and telling < total / 10:
-        examination.warnings.append("weak check: most expected values are zero or not finite")
-    if (ratio := examination.error_ratio or 0) > USUAL_ERROR_RATIO:
-        examination.warnings.append(
-            f"the error on realistic data is {ratio:.3g} u·|A||B|, past the usual {USUAL_ERROR_RATIO}"
-        )
-    return examination
+        examiner.examination.error = error.symptom
+    return examiner.conclude()
 
 
-def _is_right(examination: Examination, trial: Trial, call: Call) -> bool:
-    right = True
-    for number, comparison in enumerate(trial.compare(call.results)):
-        if comparison.error_ratio is not None:
-            examination.error_ratio = max(examination.error_ratio or 0.0, comparison.error_ratio)
-        if mistakes := comparison.mistakes:
-            right = False
-            part, result = trial.parts[number], call.results[number]
-            name = f"C{number}" if examination.config.groups else "C"
-            examination.wrong.setdefault(
-                trial.pattern, f"{_describe(name, part, mistakes, result)} in pattern {trial.pattern}"
+class _Examiner:
+    """Fills in an examination, a call at a time."""
+
+    def __init__(self, examination: Examination, kernel: Kernel, repeat: int) -> None:
+        self.examination = examination
+        self._kernel = kernel
+        self._repeat = repeat
+        self._saw_inputs = False
+        self._expected_values = 0
+        self._telling_values = 0
+
+    def run_pattern(self, trials: Trials, pattern: str) -> None:
+        ran = False
+        for trial in trials.of(pattern):
+            self._run_trial(trial)
+            ran = True
+            del trial  # Or two sets of large operands would be alive at once.
+        if ran:
+            self.examination.patterns.append(pattern)
+
+    def conclude(self) -> Examination:
+        examination = self.examination
+        if self._saw_inputs:
+            examination.patterns.append(INPUTS_PATTERN)
+        if multiply_adds(examination.config) and self._telling_values < self._expected_values / _WEAK_BELOW_ONE_IN:
+            examination.warnings.append("weak check: most expected values are zero or not finite")
+        if (ratio := examination.error_ratio or 0) > USUAL_ERROR_RATIO:
+            examination.warnings.append(
+                f"the error on realistic data is {ratio:.3g} u·|A||B|, past the usual {USUAL_ERROR_RATIO}"
             )
-            examination.witnesses.append(Witness.of(trial.pattern, number, part, mistakes, result))
-    for position in call.changed or ():
-        name = signature(examination.config).arguments[position].name
-        examination.wrong.setdefault("inputs", f"the call overwrote its input {name} (argument {position})")
-    return right and not call.changed
+        return examination
 
+    def _run_trial(self, trial: Trial) -> None:
+        wrong_calls = 0
+        for _ in range(self._repeat):
+            call = trial.call(self._kernel)
+            results_are_right = self._record_results(trial, call)
+            self._record_inputs(call)
+            if call.changed or not results_are_right:
+                wrong_calls += 1
+        self.examination.wrong_repeats = max(self.examination.wrong_repeats, wrong_calls)
+        if trial.pattern in _FULL_PATTERNS:
+            self._count_telling_values(trial)
 
-def _describe(name: str, part: Part, mistakes: Mistakes, result: Array) -> str:
-    batch, row, column = mistakes.first
-    index = tuple({"B": batch, "M": row, "N": column}[axis] for axis in part.tensors.results[0].axes)
-    where = part.assignment.batch[batch], part.assignment.rows[row], part.assignment.columns[column]
-    low, high = part.expected.low[where], part.expected.high[where]
-    due = _number(part.expected.value[where]) if not low < high else f"from {_number(low)} to {_number(high)}"
-    if part.pool.config.causal and column > row:
-        due = "0"
-    actual = _number(np.asarray(result[index]).astype(np.float64))
-    place = ", ".join(map(str, index))
-    return f"{name}[{place}] = {actual}, should be {due}; {mistakes.count} of {result.size} elements are wrong"
+    def _record_results(self, trial: Trial, call: Call) -> bool:
+        """Whether they are all right."""
+        examination, right = self.examination, True
+        for number, comparison in enumerate(trial.compare(call.results)):
+            if comparison.error_ratio is not None:
+                examination.error_ratio = max(examination.error_ratio or 0.0, comparison.error_ratio)
+            if comparison.mistakes:
+                right = False
+                mismatch = Mismatch.of(
+                    trial.parts[number],
+                    call.results[number],
+                    comparison.mistakes,
+                    pattern=trial.pattern,
+                    problem=number if examination.config.groups else None,
+                )
+                examination.mismatches.append(mismatch)
+                examination.failed.setdefault(trial.pattern, mismatch.symptom)
+        return right
 
+    def _record_inputs(self, call: Call) -> None:
+        self._saw_inputs = call.changed is not None
+        if call.changed:
+            position = call.changed[0]
+            name = signature(self.examination.config).arguments[position].name
+            self.examination.failed.setdefault(INPUTS_PATTERN, ChangedInput(name=name, position=position))
 
-def _number(value: Array | float) -> str:
-    return repr(float(value)).removesuffix(".0")
+    def _count_telling_values(self, trial: Trial) -> None:
+        """Many sums give zero, an infinity or the value at which an activation saturates."""
+        for part in trial.parts:
+            value = part.expected.value
+            telling = (value != 0) & (np.abs(value) < part.pool.epilogue.saturates_at)
+            self._telling_values += int(np.count_nonzero(telling))
+            if part.pool.has_products:
+                self._expected_values += value.size

@@ -2,53 +2,80 @@
 
 import numpy as np
 
+from generators.element_types import ElementType
 from generators.signature import Tensor
-from runner.oracle.numbers import Array, Floats, bits_of, encode, nan_encodings, spacing
-from runner.oracle.pool import Assignment, Draw, Pool, Rng
+from runner.oracle.draw import Draw
+from runner.oracle.numbers import QUIET_NANS, Array, Floats, Rng, bits_of, encode, nan_encodings, spacing
+from runner.oracle.pool import Assignment, Pool, Side
 
-# The axes of a draw's arrays.
-_POOL_AXES = {"lhs": "BMK", "rhs": "BNK", "lhs_scale": "BMS", "rhs_scale": "BNS", "c": "BMN", "bias": "N"}
+# The axes of a draw's arrays. An addend has those of the result.
+_DRAW_AXES = {"lhs": "BMK", "rhs": "BNK", "lhs_scale": "BMS", "rhs_scale": "BNS"}
+
+# Poison is NaN. In a type without one, it is a value that is not 0, or the right value with bits flipped.
+_POISON_INTEGER = 0b1010101
+_POISON_FLIPS = 0b101
+
+# In units of the last place, outward from zero. Inward from a power of two, the next value is half as far.
+_LEAST_NOISE, _MOST_NOISE = -0.24, 0.49
 
 
 def lay_out(pool: Pool, draw: Draw, assignment: Assignment, tensor: Tensor, rng: Rng) -> Array:
-    values: Floats | None = getattr(draw, tensor.name)
-    element = tensor.element
+    element, side = tensor.element, pool.side_named(tensor.name)
+    values = draw.values.get(tensor.name)
     if values is None:
-        unread = tensor.name == "c" and pool.c_element is None
-        filler = (np.nan if element.is_float else 85) if unread else tensor.name.endswith("scale")
-        return np.full(tensor.shape, filler, element.dtype)
-    side = {"lhs": pool.lhs, "rhs": pool.rhs}.get(tensor.name)
+        return np.full(tensor.shape, _filler(pool, tensor), element.dtype)
     if element.is_rounded_on_use:
-        # Low bits that the kernel must round away. They stop short of a tie, where hardware differs.
-        noise = rng.uniform(-0.24, 0.49, values.shape) * spacing(values, element) * np.sign(values)
-        noise = np.where(np.isfinite(values), noise, 0)
-        values = values + (side.mirrored(noise) if side else noise)
-    axes = _POOL_AXES[tensor.name]
-    absent = [position for position, axis in enumerate(axes) if axis not in tensor.axes]
-    order = absent + [axes.index(axis) for axis in tensor.axes]
-    values = values.transpose(order)
-    values = values.reshape(values.shape[len(absent) :])  # The absent axes have one entry each.
+        values = _with_noise(values, element, side, rng)
+    values = _in_stored_order(values, tensor)
     bits = bits_of(encode(values, element))
-    if element.is_float and (nans := np.isnan(values)).any():
-        # Hardware that takes f32 as TF32 just drops the low bits, so give it only quiet NaNs.
-        encodings = nan_encodings(element)[: 4 if side and side.element.is_rounded_on_use else None]
+    if element.has_nan and (nans := np.isnan(values)).any():
+        encodings = nan_encodings(element)
+        if side and side.element.is_rounded_on_use:
+            # Hardware that takes f32 as TF32 just drops the low bits, which makes a signalling NaN infinite.
+            encodings = encodings[:QUIET_NANS]
         bits[nans] = encodings.take(np.arange(nans.sum()) + rng.integers(len(encodings)), mode="wrap")
+    array = _indexed_out(bits, tensor, assignment).view(element.dtype)
+    if side and side.symmetric:
+        _poison_unread_triangle(array, element, side)
+    return array
+
+
+def _filler(pool: Pool, tensor: Tensor) -> float:
+    """For a tensor that was not drawn: what changes nothing, or poison if the kernel may not read it."""
+    if any(tensor.name == side.scale_name for side in pool.sides):
+        return 1
+    if any(tensor.name == addend.name for addend in pool.addends):
+        return 0
+    return np.nan if tensor.element.has_nan else _POISON_INTEGER
+
+
+def _with_noise(values: Floats, element: ElementType, side: Side | None, rng: Rng) -> Floats:
+    """Add low bits that the kernel must round away. They stop short of a tie, where hardware differs."""
+    noise = rng.uniform(_LEAST_NOISE, _MOST_NOISE, values.shape) * spacing(values, element) * np.sign(values)
+    noise = np.where(np.isfinite(values), noise, 0)
+    return values + (side.mirrored(noise) if side else noise)
+
+
+def _in_stored_order(values: Floats, tensor: Tensor) -> Floats:
+    axes = _DRAW_AXES.get(tensor.name, "BMN")
+    absent = [position for position, axis in enumerate(axes) if axis not in tensor.axes]
+    values = values.transpose(absent + [axes.index(axis) for axis in tensor.axes])
+    return values.reshape(values.shape[len(absent) :])  # The absent axes have one entry each.
+
+
+def _indexed_out(bits: Array, tensor: Tensor, assignment: Assignment) -> Array:
     indices = {"B": assignment.batch, "M": assignment.rows, "N": assignment.columns}
     # The last axis is the slowest to gather along, so it goes while the array is smallest.
     for position in reversed(range(len(tensor.axes))):
         if bits.shape[position] != tensor.shape[position]:
             bits = bits.take(indices[tensor.axes[position]], axis=position)
-    array = bits.view(element.dtype)
-    if side and side.symmetric:
-        _poison(array, element.is_float, upper_is_read=(pool.config.symmetric or "").endswith("upper"))
-    return array
+    return bits
 
 
-def _poison(array: Array, is_float: bool, upper_is_read: bool) -> None:
-    """Spoil the triangle that a symmetric operand's kernel may not read."""
+def _poison_unread_triangle(array: Array, element: ElementType, side: Side) -> None:
     below = np.tri(array.shape[-1], k=-1, dtype=bool)
-    unread = below if upper_is_read else below.T
-    if is_float:
+    unread = below if side.triangle == "upper" else below.T
+    if element.has_nan:
         array[..., unread] = np.nan
     else:
-        bits_of(array)[..., unread] ^= 5
+        bits_of(array)[..., unread] ^= _POISON_FLIPS

@@ -1,33 +1,38 @@
 """Arithmetic on element types. Values are carried in f64, which holds those of every type."""
 
+from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from generators.element_types import ElementType
+from generators.element_types import ELEMENT_TYPES, ElementType
 
 Floats = NDArray[np.float64]
 Array = NDArray[Any]
+Rng = np.random.Generator
 
-_EXPONENT_BITS = np.uint64(0x7FF << 52)
+QUIET_NANS = 4  # How many of `nan_encodings` are quiet, in a type of 16 bits or more.
+
+_F64 = ELEMENT_TYPES["f64"]
+_F64_EXPONENT_FIELD = np.uint64(0x7FF << 52)
 
 
 def spacing(values: Floats, element: ElementType) -> Floats:
     """The unit in the last place of `element` at each value."""
-    binade = (np.asarray(values, np.float64).view(np.uint64) & _EXPONENT_BITS).view(np.float64)
-    unit: Floats = (binade * 2.0 ** (1 - element.precision)).clip(2.0**element.tiniest_exponent, 2.0**1023)
-    return unit
+    binade = (np.asarray(values, np.float64).view(np.uint64) & _F64_EXPONENT_FIELD).view(np.float64)
+    unit: Floats = binade * 2.0 ** (1 - element.precision)
+    return np.minimum(np.maximum(unit, 2.0**element.tiniest_exponent), 2.0**_F64.max_exponent)
 
 
-def round_to(values: Floats, element: ElementType, direction: Any = np.rint) -> Floats:
-    """Round once, by default to nearest even. Overflow gives infinity, or NaN in a type without one.
+def round_to(values: Floats, element: ElementType, direction: Callable[[Floats], Floats] = np.rint) -> Floats:
+    """Round once, by default to nearest even. Overflow gives infinity, or else NaN, or else the largest value.
 
     As in IEEE 754, a direction that points toward zero stops at the largest finite value instead.
     Casts will not do: ml_dtypes takes f64 through f32, and so rounds twice.
     """
-    if element.precision == 53:
+    if element.precision == _F64.precision:
         return values
     if direction is np.rint and element.name == "f32":
         return values.astype(np.float32).astype(np.float64)
@@ -37,9 +42,20 @@ def round_to(values: Floats, element: ElementType, direction: Any = np.rint) -> 
     if not over.any():
         return rounded
     signs = np.sign(values)
-    inward = (direction(0.75 * signs) == 0) & np.isfinite(values)
-    beyond = np.where(inward, element.largest, np.inf if element.has_infinity else np.nan)
+    inward = (direction(0.75 * signs) == 0) & np.isfinite(values)  # To nearest or outward, ±0.75 gives ±1.
+    beyond = np.where(inward, element.largest, _overflow(element))
     return np.where(over, signs * beyond, rounded)
+
+
+def _overflow(element: ElementType) -> float:
+    if element.has_infinity:
+        return np.inf
+    return np.nan if element.has_nan else element.largest
+
+
+def same_values(first: Floats, second: Floats) -> bool:
+    """+0 equals −0, and any NaN equals any NaN."""
+    return bool(np.array_equal(first, second, equal_nan=True))
 
 
 def normal_values(values: Floats, element: ElementType) -> Floats:
@@ -57,11 +73,22 @@ def ceil_log2(number: int) -> int:
     return (number - 1).bit_length()
 
 
-def odd_part(value: float) -> tuple[int, int]:
-    """`(m, e)` with `abs(value) = m·2^e` and m odd."""
+def clamp(number: int, low: int, high: int) -> int:
+    """`high` wins if the two cross."""
+    return min(max(number, low), high)
+
+
+class OddPart(NamedTuple):
+    """A magnitude as odd·2^exponent. Multiplying by it adds at most ceil(log2(odd)) bits to an integer."""
+
+    odd: int
+    exponent: int
+
+
+def odd_part(value: float) -> OddPart:
     numerator, denominator = abs(value).as_integer_ratio()
     zeros = (numerator & -numerator).bit_length() - 1
-    return numerator >> zeros, zeros - denominator.bit_length() + 1
+    return OddPart(odd=numerator >> zeros, exponent=zeros - denominator.bit_length() + 1)
 
 
 def bits_of(array: Array) -> Array:
@@ -82,7 +109,6 @@ def nan_encodings(element: ElementType) -> Array:
         return patterns[np.isnan(patterns.view(element.dtype).astype(np.float32))]
     infinity, quiet = bits_of(np.array([np.inf, np.nan]).astype(element.dtype)).tolist()
     sign = 1 << (element.bits - 1)
-    return np.array(
-        [quiet, sign - 1, quiet | sign, 2 * sign - 1, infinity + 1, infinity + sign + 1],
-        f"u{element.bits // 8}",
-    )
+    all_ones, least_signalling = sign - 1, infinity + 1
+    quiet_ones = [quiet, all_ones, sign | quiet, sign | all_ones]
+    return np.array([*quiet_ones, least_signalling, sign | least_signalling], f"u{element.bits // 8}")

@@ -1,4 +1,4 @@
-"""A small stand-in for a large problem, and the values that a pattern draws for it.
+"""A small stand-in for a large problem.
 
 The rows of A come from a pool of distinct rows, and the columns of B and the batch likewise. The
 reference is a product of the pools, indexed out to the full size, so checking every element
@@ -6,41 +6,62 @@ costs O(MN + MK + KN). A small problem is its own pool.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from generators.config import GemmConfig, multiply_adds
 from generators.element_types import ElementType
+from generators.sizes import ceil_div
 from runner.oracle.contract import Contract
-from runner.oracle.numbers import Array, Floats
+from runner.oracle.numbers import Array, Floats, Rng
+from runner.oracle.operations import Addend, Epilogue, epilogue_of
 
-Rng = np.random.Generator
-
-_MOST_ROWS = 256
+_MOST_ROWS = 256  # Divided among the batches, though among no more than `_MOST_SHARES` of them.
+_MOST_SHARES = 4
 _MOST_BATCHES = 8
-_MOST_VALUES = 2**21  # Per operand, unless that would leave fewer than 8 rows.
+_MOST_VALUES = 2**21  # Per operand, unless that would leave fewer than `_FEWEST_ROWS`.
+_FEWEST_ROWS = 8
+
+_MOST_DRAWS = 16
+_DRAWS_BUDGET = 2**21  # What the draws of one loop may cost together, in elements moved.
+_MULTIPLY_ADDS_PER_ELEMENT = 64  # How many cost as much as moving one element.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Side:
     """An operand, seen as (batch, rows, K) whichever way it is stored. B's rows are its columns."""
 
-    is_lhs: bool
+    name: str  # "lhs" or "rhs", as in the kernel's signature.
     element: ElementType
     shape: tuple[int, int, int]
-    symmetric: bool
-    scale: int | str | None
+    triangle: str | None  # Of a symmetric operand, the stored one that may be read: "upper" or "lower".
+    scale: int | str | None  # How many k share a scale, or "row" if all do.
+
+    @property
+    def is_lhs(self) -> bool:
+        return self.name == "lhs"
 
     @property
     def rows(self) -> int:
         return self.shape[1]
 
     @property
+    def symmetric(self) -> bool:
+        return self.triangle is not None
+
+    @property
+    def scale_name(self) -> str:
+        return f"{self.name}_scale"
+
+    @property
     def scale_shape(self) -> tuple[int, int, int]:
         batch, rows, k = self.shape
-        return batch, rows, -(-k // self.scale) if isinstance(self.scale, int) else 1
+        return batch, rows, ceil_div(k, self.scale) if isinstance(self.scale, int) else 1
 
     def signs(self, rng: Rng, shape: tuple[int, ...]) -> Floats:
+        """Random ones, if its type has two."""
         return np.copysign(1.0, rng.random(shape) - 0.5) if self.element.signed else np.ones(shape)
 
     def mirrored(self, values: Floats) -> Floats:
@@ -50,48 +71,60 @@ class Side:
         return np.where(np.tri(self.rows, dtype=bool), values, values.swapaxes(1, 2))
 
 
-@dataclass
-class Draw:
-    """Values for a pool. Scales that are left out are 1, and addends 0."""
-
-    lhs: Floats
-    rhs: Floats
-    lhs_scale: Floats | None = None
-    rhs_scale: Floats | None = None
-    c: Floats | None = None
-    bias: Floats | None = None
-    exact_epilogue: bool = False  # The pattern left room for alpha, beta and the addends.
-    exact_sums: bool = True
-
-    @classmethod
-    def of(cls, side: Side, values: Floats, others: Floats) -> "Draw":
-        return cls(values, others) if side.is_lhs else cls(others, values)
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Pool:
-    config: GemmConfig
+    config: GemmConfig  # Of one problem.
     contract: Contract
     lhs: Side
     rhs: Side
+    epilogue: Epilogue
 
     @classmethod
     def of(cls, config: GemmConfig, contract: Contract) -> "Pool":
+        """A symmetric operand is not pooled, since its rows are also its steps of K."""
         batch = 1 if config.batch is None else min(config.batch, _MOST_BATCHES)
-        most = min(_MOST_ROWS // min(max(batch, 1), 4), max(8, _MOST_VALUES // max(batch * config.K, 1)))
-        left, right = ((config.symmetric or "").startswith(word) for word in ("left", "right"))
-        lhs_shape = batch, config.M if left else min(config.M, most), config.K
-        rhs_shape = 1 if config.shared_rhs else batch, config.N if right else min(config.N, most), config.K
-        return cls(
-            config, contract, Side(True, contract.lhs, lhs_shape, left, config.lhs_scale),
-            Side(False, contract.rhs, rhs_shape, right, config.rhs_scale),
-        )  # fmt: skip
+        rows_that_fit = max(_FEWEST_ROWS, _MOST_VALUES // max(batch * config.K, 1))
+        most_rows = min(_MOST_ROWS // min(max(batch, 1), _MOST_SHARES), rows_that_fit)
+        square, _, triangle = (config.symmetric or "").partition("-")
+        lhs_rows = config.M if square == "left" else min(config.M, most_rows)
+        rhs_rows = config.N if square == "right" else min(config.N, most_rows)
+        lhs = Side(
+            name="lhs",
+            element=contract.lhs,
+            shape=(batch, lhs_rows, config.K),
+            triangle=triangle if square == "left" else None,
+            scale=config.lhs_scale,
+        )
+        rhs = Side(
+            name="rhs",
+            element=contract.rhs,
+            shape=(1 if config.shared_rhs else batch, rhs_rows, config.K),
+            triangle=triangle if square == "right" else None,
+            scale=config.rhs_scale,
+        )
+        return cls(config=config, contract=contract, lhs=lhs, rhs=rhs, epilogue=epilogue_of(config, contract))
 
     @property
     def K(self) -> int:
         return self.config.K
 
     @property
+    def sides(self) -> tuple[Side, Side]:
+        return self.lhs, self.rhs
+
+    @cached_property
+    def scaled_sides(self) -> list[Side]:
+        return [side for side in self.sides if side.scale]
+
+    @property
+    def has_symmetric_side(self) -> bool:
+        return self.lhs.symmetric or self.rhs.symmetric
+
+    @property
+    def addends(self) -> list[Addend]:
+        return self.epilogue.addends
+
+    @cached_property
     def result_shape(self) -> tuple[int, int, int]:
         return *self.lhs.shape[:2], self.rhs.rows
 
@@ -99,12 +132,12 @@ class Pool:
     def has_products(self) -> bool:
         return self.K > 0 and 0 not in self.result_shape
 
-    @property
-    def c_element(self) -> ElementType | None:
-        """The type of C, if C is read."""
-        if self.config.accumulate:
-            return self.contract.accumulator
-        return self.contract.result if self.config.beta else None
+    def shape_of(self, addend: Addend) -> tuple[int, ...]:
+        """(batch, rows, columns), with 1 for an axis along which it does not vary."""
+        return tuple(size if axis in addend.axes else 1 for axis, size in zip("BMN", self.result_shape, strict=True))
+
+    def side_named(self, name: str) -> Side | None:
+        return {"lhs": self.lhs, "rhs": self.rhs}.get(name)
 
     def both_ways(self) -> tuple[tuple[Side, Side], ...]:
         return (self.lhs, self.rhs), (self.rhs, self.lhs)
@@ -112,22 +145,25 @@ class Pool:
     def draws(self, needed: int) -> range:
         """As many draws as a pattern needs to reach everything, within a budget that shrinks with size."""
         config = self.config
-        cost = (config.batch or 1) * (config.K * (config.M + config.N) + config.M * config.N)
-        cost += multiply_adds(config) // 64
-        return range(max(1, min(needed, 16, 2**21 // max(cost, 1))))
+        elements = (config.batch or 1) * (config.K * (config.M + config.N) + config.M * config.N)
+        cost = elements + multiply_adds(config) // _MULTIPLY_ADDS_PER_ELEMENT
+        return range(max(1, min(needed, _MOST_DRAWS, _DRAWS_BUDGET // max(cost, 1))))
 
     def ends_first(self, rng: Rng) -> Array:
-        """Every k once. Half of the earliest are the last and first ones, where tails live."""
-        candidates = self.K - 1, 0, self.K - 2, 1, self.K - 3, self.K - 4
+        """Every k once. The first two and the last four, where tails live, come early.
+
+        They alternate in pairs with random ones, unless K is so short that they are most of it anyway.
+        """
+        last = self.K - 1
+        candidates = last, 0, last - 1, 1, last - 2, last - 3
         ends = [k for k in dict.fromkeys(candidates) if 0 <= k < self.K]
-        if self.K < 12:
+        if 2 * len(candidates) > self.K:
             return np.array(list(dict.fromkeys(ends + rng.permutation(self.K).tolist())))
-        middle = rng.permutation(self.K - 6) + 2
+        middle = rng.permutation(self.K - len(ends)) + 2
         return np.concatenate([ends[:2], middle[:2], ends[2:4], middle[2:4], ends[4:], middle[4:]])
 
 
-@dataclass(frozen=True)
-class Assignment:
+class Assignment(NamedTuple):
     """Which pool entry each batch, row and column of the problem takes. Ends keep their place."""
 
     batch: Array
@@ -144,3 +180,12 @@ class Assignment:
         config = pool.config
         sizes = 1 if config.batch is None else config.batch, config.M, config.N
         return cls(*map(spread, sizes, pool.result_shape))
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """That of the whole result, with an axis of 1 for any that it lacks."""
+        return len(self.batch), len(self.rows), len(self.columns)
+
+    def in_pool(self, batch: Array, row: Array, column: Array) -> tuple[Array, Array, Array]:
+        """Where these elements of the whole result are in a table of the pool."""
+        return self.batch[batch], self.rows[row], self.columns[column]

@@ -11,8 +11,9 @@ from runner.oracle.allowances import allowance_names, granted
 from runner.oracle.contract import Contract
 from runner.oracle.diagnosis import diagnose
 from runner.oracle.examination import examine
-from runner.oracle.kernel import Call, CallError
+from runner.oracle.kernel import Call, CallError, Kernel
 from runner.oracle.numbers import Array, bits_of
+from runner.results.failure import Diagnostic
 
 
 @dataclass(frozen=True)
@@ -38,26 +39,41 @@ def verify(
     arguments of each problem in turn and returns a sequence. `allow` names allowances, and
     `reference` is the precision, "f64" or "f32", of the reference for realistic data.
     """
+    allowances = granted(config, "", allowance_names(allow))
+    call = _as_kernel(config, kernel)
+    examination = examine(config, Contract.of(config, allowances, reference), call)
+    diagnosis = diagnose(examination, call)
+    lines = [symptom.message for symptom in examination.symptoms[:1]]
+    if examination.error:
+        lines.append(examination.error.message)
+    if diagnosis:
+        lines.append(diagnosis.text)
+    if examination.passed:
+        lines.append(f"every element is right in patterns {', '.join(examination.patterns)}")
+    return Verdict(
+        passed=examination.passed,
+        message="\n".join(lines + examination.warnings),
+        cause=diagnosis.text if diagnosis else "",
+        allowances=allowances,
+        error_ratio=examination.error_ratio,
+    )
+
+
+def _as_kernel(config: GemmConfig, function: Callable[..., Any]) -> Kernel:
+    """The function gets copies of the arguments, so that any that it overwrites can be told."""
 
     def call(arguments: Sequence[Array]) -> Call:
         copies = [argument.copy() for argument in arguments]
         try:
-            returned = kernel(*copies)
+            returned = function(*copies)
             results = [np.asarray(result) for result in (returned if config.groups else [returned])]
         except Exception as error:
-            raise CallError(f"the kernel raised {type(error).__name__}: {error}") from error
-        pairs = enumerate(zip(arguments, copies, strict=True))
-        return Call(results, [n for n, (old, new) in pairs if not np.array_equal(bits_of(old), bits_of(new))])
+            raise CallError(Diagnostic(f"the kernel raised {type(error).__name__}: {error}")) from error
+        changed = [
+            position
+            for position, (before, after) in enumerate(zip(arguments, copies, strict=True))
+            if not np.array_equal(bits_of(before), bits_of(after))
+        ]
+        return Call(results=results, changed=changed)
 
-    allowances = granted(config, "", allowance_names(allow))
-    examination = examine(config, Contract.of(config, allowances, reference), call)
-    cause = diagnose(examination, call)
-    problems = [*list(examination.wrong.values())[:1], *filter(None, [examination.error, cause])]
-    lines = problems or [f"every element is right in patterns {', '.join(examination.patterns)}"]
-    return Verdict(
-        examination.passed,
-        "\n".join(lines + examination.warnings),
-        cause,
-        allowances,
-        examination.error_ratio,
-    )
+    return call

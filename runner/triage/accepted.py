@@ -5,46 +5,56 @@ Comparing bytes would not do: −0 and every NaN are right too, and an allowance
 
 import numpy as np
 
-from runner.oracle.numbers import Array, Floats, bits_of, encode
+from generators.element_types import ElementType
+from runner.oracle.numbers import Floats, bits_of, encode
 from runner.oracle.trials import Part
 
-
-def full_size(part: Part, table: Floats) -> Floats:
-    """A table of the pool, indexed out to the whole result."""
-    assignment = part.assignment
-    values: Floats = table[np.ix_(assignment.batch, assignment.rows, assignment.columns)]
-    return np.tril(values) if part.pool.config.causal else values
+_Range = tuple[int, int]  # The least and the greatest of a run of bit patterns.
 
 
 @np.errstate(all="ignore")
 def accepted_words(part: Part) -> str:
     """A line per element, of pairs of hexadecimal words: the ends of each range of right bit patterns."""
-    element = part.pool.contract.result
-    value, low, high = (
-        full_size(part, t).ravel() for t in (part.expected.value, part.expected.low, part.expected.high)
-    )
+    element = part.result.element
+    if element.is_float:
+        low, high = part.full_size(part.expected.low), part.full_size(part.expected.high)
+        lines = _float_ranges(low.ravel(), high.ravel(), element)
+    else:
+        lines = [[(word, word)] for word in _words(part.expected_result().ravel(), element)]
+    digits = element.bits // 4
+    return "".join(" ".join(f"{word:0{digits}x}" for ends in ranges for word in ends) + "\n" for ranges in lines)
 
-    def words(values: Floats) -> Array:
-        return bits_of(encode(values, element))
 
-    def line(*patterns: int) -> str:
-        return " ".join(f"{pattern:0{element.bits // 4}x}" for pattern in patterns) + "\n"
+def _words(values: Floats, element: ElementType) -> list[int]:
+    words: list[int] = bits_of(encode(values, element)).tolist()
+    return words
 
-    if not element.is_float:
-        return "".join(line(word, word) for word in words(value).tolist())
-    sign, everything = 1 << element.bits - 1, (1 << element.bits) - 1
+
+def _float_ranges(low: Floats, high: Floats, element: ElementType) -> list[list[_Range]]:
+    """Bit patterns grow with the magnitude, so a range of values is one run of them for each sign."""
+    sign, all_ones = 1 << (element.bits - 1), (1 << element.bits) - 1
     top = np.inf if element.has_infinity else element.largest
-    beyond = int(words(np.array([top]))[0]) + 1
-    has_negative_zero = beyond < sign  # Otherwise the sign bit alone is the one NaN.
-    nan = line(beyond, sign - 1, sign | beyond, everything) if has_negative_zero else line(sign, sign)
-    ends = [words(np.abs(each.clip(0, top))).tolist() for each in (low, high, -high, -low)]
-    lines = []
-    for least, most, (a, b, c, d) in zip(low.tolist(), high.tolist(), zip(*ends, strict=True), strict=True):
+
+    def magnitudes(least: Floats, most: Floats) -> list[_Range]:
+        first, last = (_words(np.abs(end.clip(0, top)), element) for end in (least, most))
+        return list(zip(first, last, strict=True))
+
+    if element.has_negative_zero:
+        first_nan = _words(np.array([top]), element)[0] + 1
+        nans, first_negative = [(first_nan, sign - 1), (sign | first_nan, all_ones)], sign
+    else:  # The sign bit alone is the one NaN.
+        nans, first_negative = [(sign, sign)], sign + 1
+
+    def ranges(least: float, most: float, positive: _Range, negative: _Range) -> list[_Range]:
         if least == -np.inf and most == np.inf:
-            lines.append(line(0, everything))
-        elif not least <= most:
-            lines.append(nan)
-        else:
-            negatives = (sign | max(c, not has_negative_zero), sign | d) if least <= 0 else ()
-            lines.append(line(*((a, b) if most >= 0 else ()), *negatives))
-    return "".join(lines)
+            return [(0, all_ones)]
+        if not least <= most:
+            return nans
+        found = []
+        if most >= 0:
+            found.append(positive)
+        if least <= 0:
+            found.append((max(sign | negative[0], first_negative), sign | negative[1]))
+        return found
+
+    return list(map(ranges, low.tolist(), high.tolist(), magnitudes(low, high), magnitudes(-high, -low)))

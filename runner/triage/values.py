@@ -1,96 +1,116 @@
-"""The operands on which a finding goes wrong, and fewer of them."""
+"""The operands on which a case goes wrong, and fewer of them.
 
-from collections.abc import Iterator
+`fresh_kernel` loads the case's kernel in a new worker, each time that it is called.
+"""
+
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
+from generators.config import GemmConfig
 from generators.errors import InputError
-from runner.engine.run import contract_of
+from runner.oracle.contract import Contract
+from runner.oracle.draw import Draw
 from runner.oracle.kernel import CallError, Kernel
-from runner.oracle.numbers import Floats
-from runner.oracle.pool import Draw
 from runner.oracle.trials import Part, Trial, Trials
-from runner.triage.finding import Finding, Lab
+from runner.results.failure import INPUTS_PATTERN, Failure, Stage
 
-_MOST_CALLS = 300
+_MOST_TRIES = 300  # B comes last, and gets as many again so that A cannot use up its share.
+_FINEST_SHARE = 1024  # The shortest run that is zeroed is this part of a tensor.
+_MOST_VALUES_TO_SET = 256  # A larger tensor's values are not set to 1.
 
 
 @np.errstate(all="ignore")
-def failing_trial(lab: Lab, finding: Finding) -> Trial | None:
+def failing_trial(
+    config: GemmConfig, contract: Contract, failure: Failure, fresh_kernel: Callable[[], Kernel]
+) -> Trial | None:
     """None for a failure that comes before any operand is needed."""
-    failure = finding.failure
-    if failure.stage in ("compile", "audit"):
+    if not failure.stage.needs_device:
         return None
-    trials = Trials(finding.case.config, contract_of(finding.case, finding.station, lab.site.settings))
-    patterns = [failure.pattern] if failure.pattern in trials.patterns else trials.patterns
+    trials = Trials(config, contract)
+    patterns = (failure.pattern,) if failure.pattern in trials.patterns else trials.patterns
     candidates = (trial for pattern in patterns for trial in trials.of(pattern))
-    if failure.stage == "load":
+    if failure.stage == Stage.LOAD:
         return next(candidates)
-    kernel = lab.kernel(finding)
+    kernel = fresh_kernel()
     for trial in candidates:
-        if _fails(finding, kernel, trial):
+        if _shows(failure, kernel, trial):
             return trial
-    raise InputError(f"{finding.case.id} failed once but not again; `gemmcheck run --repeat N` shows how often")
+    raise InputError(f"{config.id} failed once but not again; `gemmcheck run --repeat N` shows how often")
 
 
 @np.errstate(all="ignore")
-def simplify(lab: Lab, finding: Finding, trial: Trial) -> Trial:
+def simplify(trial: Trial, failure: Failure, fresh_kernel: Callable[[], Kernel]) -> Trial:
     """Zero what the wrong value does not need. Leaving terms out of an exact sum keeps it exact."""
-    if finding.failure.stage != "check":  # A crash would cost a new worker for every try.
+    if failure.stage != Stage.CHECK:  # A crash would cost a new worker for every try.
         return trial
-    kernel, calls, original = lab.kernel(finding), 0, trial
-    for number, field in ((n, f) for n in range(len(trial.parts)) for f in ("c", "bias", "lhs", "rhs")):
-        size = np.size(getattr(trial.parts[number].draw, field))
-        for places, value in _edits(size):
-            part = trial.parts[number]
-            draw = _edited(part, field, places, value)
-            if draw is None or (calls := calls + 1) > _MOST_CALLS * (1 + (field == "rhs")):
-                continue
-            parts = list(trial.parts)
-            parts[number] = Part.of(part.pool, part.tensors, draw, np.random.default_rng(0))
-            if _fails(finding, kernel, candidate := Trial(trial.pattern, parts)):
-                trial = candidate
+    kernel, simplest, tries = fresh_kernel(), trial, 0
+    for problem, name, places, value in _edits(trial):
+        draw = _edited(simplest.parts[problem], name, places, value)
+        if draw is None:
+            continue
+        tries += 1
+        if tries > (2 * _MOST_TRIES if name == "rhs" else _MOST_TRIES):
+            continue
+        candidate = _with_draw(simplest, problem, draw)
+        if _shows(failure, kernel, candidate):
+            simplest = candidate
     # What is left may fail only on what earlier calls left in memory, and a reproducer starts afresh.
-    lab.close()
-    return trial if _fails(finding, lab.kernel(finding), trial) else original
+    return simplest if _shows(failure, fresh_kernel(), simplest) else trial
 
 
-def _edits(size: int) -> Iterator[tuple[slice, float]]:
-    """Zero ever smaller runs; then try a 1 for each value of a small operand."""
-    run = 1 << (size - 1).bit_length()
-    while run >= max(1, size >> 10):
-        yield from ((slice(start, start + run), 0.0) for start in range(0, size, run))
-        run //= 2
-    yield from ((slice(place, place + 1), 1.0) for place in range(size if size <= 256 else 0))
+def _edits(trial: Trial) -> Iterator[tuple[int, str, slice, float]]:
+    """A problem, a tensor, places in it and a value for them: ever shorter runs of 0, and then each 1."""
+    for problem, part in enumerate(trial.parts):
+        addends = [addend.name for addend in part.pool.addends if addend.name in part.draw.values]
+        for name in (*addends, "lhs", "rhs"):
+            size = part.draw.values[name].size
+            run = 1 << (size - 1).bit_length()
+            while run >= max(1, size // _FINEST_SHARE):
+                for start in range(0, size, run):
+                    yield problem, name, slice(start, start + run), 0.0
+                run //= 2
+            if size <= _MOST_VALUES_TO_SET:
+                for place in range(size):
+                    yield problem, name, slice(place, place + 1), 1.0
 
 
-def _edited(part: Part, field: str, places: slice, value: float) -> Draw | None:
-    draw = part.draw
-    values: Floats | None = getattr(draw, field)
-    if values is None or np.isin(values.flat[places], (0, value)).all():
+def _edited(part: Part, name: str, places: slice, value: float) -> Draw | None:
+    """None if the edit simplifies nothing, or could make a sum round."""
+    values = part.draw.values[name]
+    if np.isin(values.flat[places], (0, value)).all() or (value != 0 and not _stays_exact_with_ones(part)):
         return None
-    if value and part.pool.contract.accumulator.is_float:
-        # A 1 is sure to keep a sum exact only if the sum is a single product.
-        lone = min(np.count_nonzero(side, axis=2).max() for side in (draw.lhs, draw.rhs)) <= 1
-        extras = (draw.c, draw.bias, draw.lhs_scale, draw.rhs_scale)
-        if not lone or part.pool.contract.alpha != 1 or any(extra is not None for extra in extras):
-            return None
     values = values.copy()
     values.flat[places] = value
-    side = {"lhs": part.pool.lhs, "rhs": part.pool.rhs}.get(field)
-    setattr(draw := replace(draw), field, side.mirrored(values) if side else values)
-    return draw
+    if side := part.pool.side_named(name):
+        values = side.mirrored(values)
+    return replace(part.draw, values=part.draw.values | {name: values})
 
 
-def _fails(finding: Finding, kernel: Kernel, trial: Trial) -> bool:
+def _stays_exact_with_ones(part: Part) -> bool:
+    """That is sure of integers, and of a float result that is a single product and nothing else."""
+    contract, values = part.pool.contract, part.draw.values
+    if not contract.accumulator.is_float:
+        return True
+    most_products = min(np.count_nonzero(values[side.name], axis=2).max() for side in part.pool.sides)
+    return bool(most_products <= 1) and contract.alpha == 1 and values.keys() == {"lhs", "rhs"}
+
+
+def _with_draw(trial: Trial, problem: int, draw: Draw) -> Trial:
+    parts = list(trial.parts)
+    parts[problem] = Part.of(parts[problem].pool, parts[problem].tensors, draw, np.random.default_rng(0))
+    return Trial(trial.pattern, parts)
+
+
+def _shows(failure: Failure, kernel: Kernel, trial: Trial) -> bool:
+    """Whether the trial goes wrong in the failure's way."""
     try:
-        call = kernel(trial.arguments)
+        call = trial.call(kernel)
     except CallError:
-        return finding.failure.stage == "run"
-    if finding.failure.pattern == "inputs":
+        return failure.stage == Stage.RUN
+    if failure.stage == Stage.RUN:
+        return False
+    if failure.pattern == INPUTS_PATTERN:
         return bool(call.changed)
-    if finding.failure.stage == "run":
-        due = (part.tensors.results[0] for part in trial.parts)
-        return [(r.shape, r.dtype) for r in call.results] != [(t.shape, t.element.dtype) for t in due]
     return any(comparison.mistakes for comparison in trial.compare(call.results))

@@ -1,14 +1,24 @@
-"""The patterns, in the order in which they run. Each yields draws for a pool, or none."""
+"""The patterns, in the order in which they run. Each yields draws for a pool, or none.
+
+A pattern's docstring proves that every right kernel gives one result for its draws, whatever the order
+of its adds and however it splits K. Most proofs rest on one fact. Let S be `Contract.sum_bits`: if all
+terms are whole multiples of one power of two, the *unit*, and no partial sum can pass 2^S units, then
+the accumulator holds every partial sum, and no add rounds. The unit and the largest sum must also lie
+in the accumulator's range.
+"""
 
 from collections.abc import Callable, Iterator
 
+from runner.oracle.draw import Draw
+from runner.oracle.numbers import Rng
+from runner.oracle.patterns.accumulator import accumulator
 from runner.oracle.patterns.integers import integers
 from runner.oracle.patterns.non_finite import non_finite
 from runner.oracle.patterns.operand_range import operand_range
 from runner.oracle.patterns.realistic import realistic
+from runner.oracle.patterns.result_range import result_range
 from runner.oracle.patterns.sums import cancelling, dense, selection
-from runner.oracle.patterns.terms import accumulator, result_range
-from runner.oracle.pool import Draw, Pool, Rng
+from runner.oracle.pool import Pool
 
 Pattern = Callable[[Pool, Rng], Iterator[Draw]]
 
@@ -23,3 +33,4 @@ FLOAT_PATTERNS: dict[str, Pattern] = {
     "realistic": realistic,
 }
 INTEGER_PATTERNS: dict[str, Pattern] = {"integers": integers}
+PATTERNS = FLOAT_PATTERNS | INTEGER_PATTERNS

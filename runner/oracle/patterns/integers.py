@@ -1,4 +1,4 @@
-"""Integer GEMMs. Their sums wrap, and addition modulo 2^n gives one answer in any order."""
+"""Integer GEMMs."""
 
 import math
 from collections.abc import Iterator
@@ -6,22 +6,45 @@ from collections.abc import Iterator
 import numpy as np
 
 from generators.element_types import ElementType
-from runner.oracle.numbers import Array, Floats, lowest
-from runner.oracle.pool import Draw, Pool, Rng, Side
+from generators.sizes import ceil_div
+from runner.oracle.draw import Draw
+from runner.oracle.numbers import Array, Rng, lowest
+from runner.oracle.patterns.budget import addend_shares
+from runner.oracle.pool import Pool, Side
+
+_FEWEST_RESULTS = 64  # A smaller matrix is drawn again, or a fault could pass by luck.
+
+_KINDS_OF_ROW = 4
+_ALL_LEAST, _ALL_GREATEST, _NEAR_GREATEST, _HALF_OF_EACH = range(_KINDS_OF_ROW)
+_NEAR = 4
 
 
 def integers(pool: Pool, rng: Rng) -> Iterator[Draw]:
-    """Odd values, so that every product counts in the lowest bit; the full range; and extremes."""
-    outputs = max(1, math.prod(pool.result_shape))
-    for _ in pool.draws(-(-64 // outputs)):
+    """Odd values, so that every product counts in the lowest bit; the full range; and extremes.
+
+    Sums wrap, and arithmetic modulo 2^n gives one answer in any order. A wider accumulator agrees with
+    it in the low n bits, which are all that the result keeps. An activation reads the whole sum, so with
+    one the values are confined until nothing wraps.
+    """
+    largest_sum, saturates_at = int(pool.contract.accumulator.largest), pool.epilogue.saturates_at
+    for lhs, rhs in _operands(pool, rng):
+        yield _finish(pool, rng, lhs, rhs, largest_sum)
+        if saturates_at < largest_sum:  # That draw shows little but the sign of each sum.
+            yield _finish(pool, rng, lhs, rhs, largest_sum=4 * int(saturates_at))
+
+
+def _operands(pool: Pool, rng: Rng) -> Iterator[tuple[Array, Array]]:
+    results = max(1, math.prod(pool.result_shape))
+    for _ in pool.draws(ceil_div(_FEWEST_RESULTS, results)):
         for lowest_bit in (1, 0):
-            lhs, rhs = (_anything(rng, side.shape, side.element) for side in (pool.lhs, pool.rhs))
-            yield _finish(pool, rng, lhs | lowest_bit, rhs | lowest_bit)
+            lhs, rhs = (_anything(rng, side.shape, side.element) for side in pool.sides)
+            yield lhs | lowest_bit, rhs | lowest_bit
     if not pool.has_products:
         return
-    # With four rows a side, each kind of row meets each kind of column in one draw.
-    for turn in range(4 if min(pool.result_shape[1:]) > 3 else 16):
-        yield _finish(pool, rng, _extremes(rng, pool.lhs, turn), _extremes(rng, pool.rhs, turn // 4 + turn))
+    # With a row of every kind on each side, each kind meets each in one draw. Otherwise pairs take turns.
+    has_every_kind = min(pool.lhs.rows, pool.rhs.rows) >= _KINDS_OF_ROW
+    for turn in range(_KINDS_OF_ROW if has_every_kind else _KINDS_OF_ROW**2):
+        yield _extremes(rng, pool.lhs, turn), _extremes(rng, pool.rhs, turn // _KINDS_OF_ROW + turn)
 
 
 def _anything(rng: Rng, shape: tuple[int, ...], element: ElementType) -> Array:
@@ -36,38 +59,39 @@ def _anything(rng: Rng, shape: tuple[int, ...], element: ElementType) -> Array:
 def _extremes(rng: Rng, side: Side, turn: int) -> Array:
     """Rows are runs of the least value, of the greatest, of values near it, or of half of each."""
     least, greatest = lowest(side.element), int(side.element.largest)
-    kinds = (np.arange(side.rows) + turn) % 4
+    kinds = (np.arange(side.rows) + turn) % _KINDS_OF_ROW
     values = np.full(side.shape, greatest)
-    values[:, kinds == 0] = least
-    values[:, kinds == 2] -= rng.integers(4, size=values[:, kinds == 2].shape)
-    values[:, kinds == 3, side.shape[2] // 2 :] = least
+    values[:, kinds == _ALL_LEAST] = least
+    values[:, kinds == _NEAR_GREATEST] -= rng.integers(_NEAR, size=values[:, kinds == _NEAR_GREATEST].shape)
+    values[:, kinds == _HALF_OF_EACH, side.shape[2] // 2 :] = least
     return values
 
 
-def _finish(pool: Pool, rng: Rng, lhs: Array, rhs: Array) -> Draw:
-    contract = pool.contract
-    draw = Draw(pool.lhs.mirrored(lhs.astype(np.float64)), pool.rhs.mirrored(rhs.astype(np.float64)))
-    if pool.c_element:
-        draw.c = _anything(rng, pool.result_shape, pool.c_element).astype(np.float64)
-    if pool.config.bias:
-        draw.bias = _anything(rng, (pool.rhs.rows,), contract.result).astype(np.float64)
-    if pool.config.relu:
-        _keep_from_wrapping(pool, rng, draw)
+def _finish(pool: Pool, rng: Rng, lhs: Array, rhs: Array, largest_sum: int) -> Draw:
+    draw = Draw({"lhs": pool.lhs.mirrored(lhs.astype(np.float64)), "rhs": pool.rhs.mirrored(rhs.astype(np.float64))})
+    for addend in pool.addends:
+        draw.values[addend.name] = _anything(rng, pool.shape_of(addend), addend.element).astype(np.float64)
+    if pool.epilogue.activations:
+        _confine(pool, rng, draw, largest_sum)
     return draw
 
 
-def _keep_from_wrapping(pool: Pool, rng: Rng, draw: Draw) -> None:
-    """ReLU reads the sign, on which a wrapped sum and a wider accumulator would disagree."""
-    contract = pool.contract
-    quarter = int(contract.accumulator.largest) // 4
+def _confine(pool: Pool, rng: Rng, draw: Draw, largest_sum: int) -> None:
+    """Shrink the values until alpha·A·B is within half of `largest_sum`, and the addends within the rest.
 
-    def within(values: Floats, limit: float) -> Floats:
-        return np.fmod(values, int(limit) + 1)
+    That leaves `room` for A·B. Operands up to sqrt(room / K) fit in it. If K is larger than the room, they
+    are at most 1, and only `room` steps of K have products.
+    """
 
-    room = int(2 * quarter / abs(contract.alpha))
+    def shrink(name: str, limit: float) -> None:
+        draw.values[name] = np.fmod(draw.values[name], int(limit) + 1)
+
+    half = largest_sum // 4 * 2
+    room = int(half / abs(pool.contract.alpha))
     if room < pool.K:
-        (draw.lhs if pool.rhs.symmetric else draw.rhs)[:, :, pool.ends_first(rng)[room:]] = 0
-    limit = max(1, math.isqrt(room // max(pool.K, 1)))
-    draw.lhs, draw.rhs = within(draw.lhs, limit), within(draw.rhs, limit)
-    draw.c = None if draw.c is None else within(draw.c, quarter / abs(contract.beta or 1))
-    draw.bias = None if draw.bias is None else within(draw.bias, quarter)
+        thinned = pool.lhs if pool.rhs.symmetric else pool.rhs
+        draw.values[thinned.name][:, :, pool.ends_first(rng)[room:]] = 0
+    for side in pool.sides:
+        shrink(side.name, max(1, math.isqrt(room // max(pool.K, 1))))
+    for addend in pool.addends:
+        shrink(addend.name, half // addend_shares(pool) / abs(addend.factor))

@@ -5,14 +5,23 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from runner.oracle.numbers import Floats
+from generators.sizes import ceil_div
+from runner.oracle.draw import Draw
+from runner.oracle.numbers import Floats, Rng
 from runner.oracle.patterns.side_inputs import side_inputs
-from runner.oracle.pool import Draw, Pool, Rng, Side
+from runner.oracle.pool import Pool, Side
 
 _SAMPLED_BINADES = 24  # Of a type that has too many values to try them all.
+_SPARE_RESULT_BITS = 2  # What a count of subnormal products leaves free.
+_SPARE_SUM_BITS = 3
 
 
 def operand_range(pool: Pool, rng: Rng) -> Iterator[Draw]:
+    """Every binade of each operand; subnormals in every sum; and addends and scales with all their bits.
+
+    In the first and the last of these, a result has one nonzero term. In the second, it is a small count
+    of equal terms. Each has its proof.
+    """
     yield from _binades(pool, rng)
     yield from _subnormals(pool, rng)
     yield from side_inputs(pool, rng)
@@ -21,7 +30,8 @@ def operand_range(pool: Pool, rng: Rng) -> Iterator[Draw]:
 def _binades(pool: Pool, rng: Rng) -> Iterator[Draw]:
     """One power of two per row selects a column of values, all of one binade, and scales it towards 1.
 
-    A sum has one nonzero product, of an operand and a power of two, so it is exact.
+    A sum has one nonzero product, of an operand and a power of two. That has no more bits than the
+    operand, and lies between it and the binade of 1. The accumulator holds the operand, so it holds the product.
     """
     for wide, thin in pool.both_ways():
         per_draw = min(pool.K, thin.rows)
@@ -29,13 +39,14 @@ def _binades(pool: Pool, rng: Rng) -> Iterator[Draw]:
             columns = _every_value(rng, wide)
         else:
             columns = _sampled_values(pool, rng, wide, max(per_draw, _SAMPLED_BINADES))
-        for number in pool.draws(-(-len(columns) // per_draw)):
+        for number in pool.draws(ceil_div(len(columns), per_draw)):
             chosen = columns.take(np.arange(per_draw) + number * per_draw, axis=0, mode="wrap")
             places = np.arange(per_draw) if thin.symmetric else pool.ends_first(rng)[:per_draw]
             values = np.ones(wide.shape)
             values[:, :, places] = chosen.T
-            # Mirroring mixes the binades, and then only a selector of 1 suits them all.
-            exponents = (1 - np.frexp(np.abs(chosen).max(axis=1))[1]) * (not wide.symmetric)
+            exponents = 1 - np.frexp(np.abs(chosen).max(axis=1))[1]
+            if wide.symmetric:  # Mirroring mixes the binades, and then only a selector of 1 suits them all.
+                exponents[:] = 0
             powers = np.ldexp(1.0, exponents.clip(thin.element.min_exponent, thin.element.max_exponent))
             turns = np.arange(thin.rows) % per_draw
             selectors = np.zeros(thin.shape)
@@ -48,17 +59,18 @@ def _subnormals(pool: Pool, rng: Rng) -> Iterator[Draw]:
     """Subnormals in every sum, so that a flush shows even if only one tile or the tail of K has it.
 
     A and B take turns along K to hold their least value, and the other holds a power of two that
-    makes every product the same. A sum is then a count, which the accumulator and the result hold.
-    Where the types reach that far, every result is subnormal too.
+    makes every product 2^unit. At most 2^count_bits steps of K have a product, so every partial sum is a
+    count of units that both the accumulator and the result have the bits for. The unit is one that the
+    accumulator must keep. Where the types reach that far, every result is subnormal too.
     """
     contract = pool.contract
     accumulator, result = contract.accumulator, contract.result
     ways = [
         (side, other) for side, other in pool.both_ways() if contract.floor(side.element) < side.element.min_exponent
     ]
-    if not ways or pool.config.symmetric:
+    if not ways or pool.has_symmetric_side:
         return
-    count_bits = min(result.precision - 2, contract.sum_bits - 3)
+    count_bits = min(result.precision - _SPARE_RESULT_BITS, contract.sum_bits - _SPARE_SUM_BITS)
     ranges = [(side.element.tiniest_exponent, other.element) for side, other in ways]
     unit = min(-count_bits // 2, *(tiniest + other.max_exponent for tiniest, other in ranges))
     least = max(tiniest + other.min_exponent for tiniest, other in ranges)
@@ -69,17 +81,19 @@ def _subnormals(pool: Pool, rng: Rng) -> Iterator[Draw]:
     if not contract.may_flush(result) and max(least, least_sum) <= result.tiniest_exponent:
         unit = min(unit, result.tiniest_exponent)
     places = np.sort(pool.ends_first(rng)[: 2**count_bits])[::-1]
-    values = {side: np.zeros(side.shape) for side in (pool.lhs, pool.rhs)}
+    values = {side.name: np.zeros(side.shape) for side in pool.sides}
     for turn, (side, other) in enumerate(ways):
         tiniest, own = side.element.tiniest_exponent, places[turn :: len(ways)]
-        values[side][:, :, own], values[other][:, :, own] = 2.0**tiniest, 2.0 ** (unit - tiniest)
-    yield Draw(values[pool.lhs], values[pool.rhs])
+        values[side.name][:, :, own] = 2.0**tiniest
+        values[other.name][:, :, own] = 2.0 ** (unit - tiniest)
+    yield Draw(values)
 
 
 def _edges_first(rng: Rng, binades: range, side: Side) -> list[int]:
     """The first binade goes to the last k. In `_subnormals` that k is A's, so here B has its least there."""
     ends = (binades[-1], binades[0]) if side.is_lhs else (binades[0], binades[-1])
-    edges = (*ends, side.element.min_exponent - 1, side.element.min_exponent)
+    largest_subnormal, least_normal = side.element.min_exponent - 1, side.element.min_exponent
+    edges = (*ends, largest_subnormal, least_normal)
     others = (rng.permutation(len(binades)) + binades.start).tolist()
     return list(dict.fromkeys([*(edge for edge in edges if edge in binades), *others]))
 

@@ -6,43 +6,52 @@ import numpy as np
 
 from generators.config import types_of
 from generators.element_types import ElementType
-from runner.oracle.numbers import Floats, lowest, normal_values
-from runner.oracle.pool import Draw, Pool, Rng, Side
+from runner.oracle.draw import Draw
+from runner.oracle.numbers import Floats, Rng, lowest, normal_values
+from runner.oracle.pool import Pool, Side
+
+_DEVIATIONS = 3  # An integer type's largest value is this many standard deviations.
+_BINADES_ABOVE_SUBNORMAL = 3  # The standard deviation is at least so far above the values that are zeroed.
+_SCALE_FRACTION_BITS = 2
 
 
 def realistic(pool: Pool, rng: Rng) -> Iterator[Draw]:
-    """Scaled so that sums are near 1. The reference brackets them with a bound that can be proved."""
-    contract, stored = pool.contract, types_of(pool.config)
-    sides = (pool.lhs, stored.lhs), (pool.rhs, stored.rhs)
+    """Scaled so that sums are near 1. Operands have every bit of the type that they are stored in.
+
+    The sums are not exact. The reference accepts the worst case of any order: see `bounds.summation_slack`.
+    """
+    stored = types_of(pool.config)
+    operands = (pool.lhs, stored.lhs), (pool.rhs, stored.rhs)
     # Integers keep their size, so floats and scales make up for them.
-    natural = np.sqrt(max(pool.K, 1)) * np.prod([1 if e.is_float else e.largest / 3 for _, e in sides])
-    adjustable = sum(bool(element.is_float or side.scale) for side, element in sides)
-    shrink = float(natural ** (-1 / adjustable)) if adjustable else 1.0
-    lhs, rhs = (
-        side.mirrored(_normal(rng, side.shape, element, 1 if side.scale else shrink)) for side, element in sides
-    )
-    draw = Draw(lhs, rhs, _scales(pool, rng, pool.lhs, shrink), _scales(pool, rng, pool.rhs, shrink), exact_sums=False)
-    if pool.c_element:
-        draw.c = _normal(rng, pool.result_shape, pool.c_element, 1)
-    if pool.config.bias:
-        draw.bias = _normal(rng, (pool.rhs.rows,), contract.result, 1)
-    yield draw
+    deviations = [1 if element.is_float else element.largest / _DEVIATIONS for _, element in operands]
+    natural_sum = np.sqrt(max(pool.K, 1)) * np.prod(deviations)
+    adjustable = [side for side, element in operands if element.is_float or side.scale]
+    shrink = float(natural_sum ** (-1 / len(adjustable))) if adjustable else 1.0
+    values = {}
+    for side, element in operands:
+        values[side.name] = side.mirrored(_normal(rng, side.shape, element, deviation=1 if side.scale else shrink))
+    for side in pool.scaled_sides:
+        values[side.scale_name] = _scales(pool, rng, side, size=shrink)
+    for addend in pool.addends:
+        values[addend.name] = _normal(rng, pool.shape_of(addend), addend.element, deviation=1)
+    yield Draw(values, exact_sums=False)
 
 
-def _normal(rng: Rng, shape: tuple[int, ...], element: ElementType, deviation: float) -> Floats:
+def _normal(rng: Rng, shape: tuple[int, ...], element: ElementType, *, deviation: float) -> Floats:
+    """`deviation` is for floats. Integers fill their range."""
     values = rng.standard_normal(shape)
     if element.is_float:
-        return normal_values(values * max(deviation, 2.0 ** (element.min_exponent + 3)), element)
-    return np.rint((values if element.signed else np.abs(values)) * element.largest / 3).clip(
-        lowest(element), element.largest
-    )
+        least_deviation = 2.0 ** (element.min_exponent + _BINADES_ABOVE_SUBNORMAL)
+        return normal_values(values * max(deviation, least_deviation), element)
+    if not element.signed:
+        values = np.abs(values)
+    whole: Floats = np.rint(values * element.largest / _DEVIATIONS)
+    return whole.clip(lowest(element), element.largest)
 
 
-def _scales(pool: Pool, rng: Rng, side: Side, size: float) -> Floats | None:
-    """With two bits of their own, where scaling stays exact: a kernel must not take them for exponents."""
-    if not side.scale:
-        return None
-    dequantized = pool.contract.dequantized
-    steps = 4 if side.element.precision + 3 <= dequantized.precision else 1
-    exponent = max(round(np.log2(size)), dequantized.min_exponent)
-    return np.ldexp(1 + rng.integers(steps, size=side.scale_shape) / 4, exponent)
+def _scales(pool: Pool, rng: Rng, side: Side, *, size: float) -> Floats:
+    """With two bits of fraction, where scaling stays exact: a kernel must not take them for exponents."""
+    dequantized, steps = pool.contract.dequantized, 2**_SCALE_FRACTION_BITS
+    has_room = side.element.precision + 1 + _SCALE_FRACTION_BITS <= dequantized.precision
+    fractions = rng.integers(steps if has_room else 1, size=side.scale_shape) / steps
+    return np.ldexp(1 + fractions, max(round(np.log2(size)), dequantized.min_exponent))

@@ -1,40 +1,58 @@
-"""Integers that fill the accumulator yet add exactly: see `BitBudget` for the proof.
+"""Integers that fill the accumulator yet add exactly.
 
-One side is wide: nonzero throughout, with as many bits as fit. The other is thin: `terms` nonzeros
-per row, with the bits that remain. Each pattern runs both ways round.
+One side is *wide*: nonzero throughout, with as many bits as fit. The other is *thin*: `terms` nonzeros
+per row, with the bits that remain. So a sum has `terms` nonzero products, and `BitBudget` chooses sizes
+for which that many cannot outgrow the accumulator. `Room` extends the proof to scales, alpha and
+addends. Each pattern runs both ways round.
 """
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from generators.element_types import ElementType
-from runner.oracle.numbers import Array, Floats, ceil_log2, normal_values, odd_part
+from generators.sizes import ceil_div
+from runner.oracle.draw import Draw
+from runner.oracle.numbers import Array, Floats, OddPart, Rng, ceil_log2, normal_values, odd_part
 from runner.oracle.patterns.budget import BitBudget, Room
-from runner.oracle.pool import Draw, Pool, Rng, Side
+from runner.oracle.pool import Pool, Side
+
+_DENSE_PRODUCT_BITS = 2  # What `dense` leaves for each product, however deep K is.
+_LONE_ADDEND_BITS = 6  # The size of addends when there are no products to match.
+_ADDENDS_BELOW_SUMS = 2  # Otherwise they are this many bits smaller than the largest likely sum.
+_ALWAYS_WHOLE_BITS = 11  # `selection` takes no bit from an operand that has no more than these.
+_FEW_DRAWS = 4
+_FEWEST_RESULTS = 8  # A smaller matrix is drawn again, or a fault could pass by luck.
+_LARGEST_STEP = 3  # Up from the base of a row that is nearly constant.
 
 
 def dense(pool: Pool, rng: Rng) -> Iterator[Draw]:
-    """Every product nonzero, or as many as the accumulator has room for. Shows indexing and tails."""
+    """Every product nonzero, or as many as the accumulator has room for. Shows indexing and tails.
+
+    Exact because the budget is for all `terms` products having one sign. With no products, the result is
+    the addends alone, which `Room` has left space for.
+    """
     room = Room.of(pool)
+    terms = min(pool.K, 2 ** max(room.bits - _DENSE_PRODUCT_BITS, 1))
     for wide, thin in pool.both_ways():
         if pool.has_products:
-            yield from _covering(pool, rng, wide, thin, min(pool.K, 2 ** max(room.bits - 2, 1)), cancel=False)
+            yield from _covering(pool, rng, wide, thin, terms=terms, cancel=False)
         else:
             draw = Draw.of(wide, wide.mirrored(wide.signs(rng, wide.shape)), np.ones(thin.shape))
-            yield _with_addends(draw, pool, room, rng, 0, 6)
+            yield _with_addends(pool, rng, draw, room, sum_unit=0, bits=_LONE_ADDEND_BITS)
 
 
 def cancelling(pool: Pool, rng: Rng) -> Iterator[Draw]:
     """Large products that cancel in pairs, leaving a result smaller than any one of them.
 
-    A lost product or a rounded partial sum then shows however narrow the result type is. Since only
-    half of the products have one sign, the budget is that of half as many terms.
+    A lost product or a rounded partial sum then shows however narrow the result type is.
+
+    A thin row holds each of its values once with each sign, and a wide row has one sign throughout. So
+    just half of the products have each sign, and the budget for `terms / 2` keeps the sum exact.
     """
     terms = min(pool.K, 2 ** max(Room.of(pool).bits - 1, 1)) // 2 * 2
     for wide, thin in pool.both_ways():
         if terms and thin.element.signed:
-            yield from _covering(pool, rng, wide, thin, terms, cancel=True)
+            yield from _covering(pool, rng, wide, thin, terms=terms, cancel=True)
 
 
 def selection(pool: Pool, rng: Rng) -> Iterator[Draw]:
@@ -42,71 +60,78 @@ def selection(pool: Pool, rng: Rng) -> Iterator[Draw]:
 
     First with the fewest terms and every bit; then with enough terms to reach every k, for as long
     as more than half of the bits remain. Into a narrower result, pairs cancel to bare the low bits.
+
+    Exact as `dense` is, or as `cancelling` is: only the number of terms differs, and the budget follows it.
     """
     contract, room = pool.contract, Room.of(pool)
     for wide, thin in pool.both_ways():
         cancel = contract.result != contract.accumulator and thin.element.signed and pool.K > 1
-        step = 1 + cancel
+        fewest = 2 if cancel else 1  # Every number of terms is a multiple of this.
         precision = wide.element.precision
-        least_bits = precision if precision <= 11 else precision // 2 + 1
-        most = step * 2 ** max(room.bits - least_bits, 0)
-        to_reach_every_k = -(-pool.K // (thin.rows * step)) * step
-        covering = min(to_reach_every_k, most, pool.K // step * step)
-        keeps_all_bits = covering * 2**precision <= step * 2**room.bits
-        if not keeps_all_bits and to_reach_every_k <= step * len(pool.draws(4)):
-            covering = step  # A few draws with the fewest terms reach every k, and with every bit.
-        if covering > step and not (keeps_all_bits and 2 * precision > room.bits):
-            yield _draw(pool, rng, wide, thin, step, cancel, pool.ends_first(rng))
-        yield from _covering(pool, rng, wide, thin, covering, cancel)
+        bits_to_keep = precision if precision <= _ALWAYS_WHOLE_BITS else precision // 2 + 1
+        affordable = fewest * 2 ** max(room.bits - bits_to_keep, 0)
+        to_reach_every_k = ceil_div(pool.K, thin.rows * fewest) * fewest
+        terms = min(to_reach_every_k, affordable, pool.K // fewest * fewest)
+        keeps_all_bits = terms * 2**precision <= fewest * 2**room.bits
+        if not keeps_all_bits and to_reach_every_k <= fewest * len(pool.draws(_FEW_DRAWS)):
+            terms = fewest  # A few draws with the fewest terms reach every k, and with every bit.
+        full_products_fit = 2 * precision <= room.bits
+        if terms > fewest and (full_products_fit or not keeps_all_bits):
+            yield _draw(pool, rng, wide, thin, terms=fewest, cancel=cancel, order=pool.ends_first(rng))
+        yield from _covering(pool, rng, wide, thin, terms=terms, cancel=cancel)
 
 
-def _covering(pool: Pool, rng: Rng, wide: Side, thin: Side, terms: int, cancel: bool) -> Iterator[Draw]:
-    """Draw until every k has counted in some row, or the budget is spent."""
+def _covering(pool: Pool, rng: Rng, wide: Side, thin: Side, *, terms: int, cancel: bool) -> Iterator[Draw]:
+    """Draw until every k has counted in some row, or the pool allows no more draws."""
     order = pool.ends_first(rng)
     reach = terms * thin.rows
-    outputs = pool.lhs.rows * pool.rhs.rows
-    for number in pool.draws(max(-(-pool.K // reach), -(-8 // outputs))):
-        yield _draw(pool, rng, wide, thin, terms, cancel, np.roll(order, -number * reach))
+    results = pool.lhs.rows * pool.rhs.rows
+    for number in pool.draws(max(ceil_div(pool.K, reach), ceil_div(_FEWEST_RESULTS, results))):
+        start = number * reach % pool.K
+        rotated = np.concatenate([order[start:], order[:start]])
+        yield _draw(pool, rng, wide, thin, terms=terms, cancel=cancel, order=rotated)
 
 
-def _draw(pool: Pool, rng: Rng, wide: Side, thin: Side, terms: int, cancel: bool, order: Array) -> Draw:
+def _draw(pool: Pool, rng: Rng, wide: Side, thin: Side, *, terms: int, cancel: bool, order: Array) -> Draw:
     room = Room.of(pool)
-    budget = BitBudget.of(pool, room, wide, thin, terms // 2 if cancel else terms, cancel)
-    thin_values = _thin(rng, thin, terms, budget.thin, cancel, order)
+    budget = BitBudget.of(pool, room, wide, thin, terms=terms // 2 if cancel else terms, cancel=cancel)
+    thin_values = _thin(rng, thin, terms=terms, largest=budget.thin, cancel=cancel, order=order)
     if cancel:
-        wide_values = _nearly_constant(rng, wide, terms, budget.wide)
-        if wide.element.signed and not pool.config.symmetric:
+        wide_values = _nearly_constant(rng, wide, terms=terms, largest=budget.wide)
+        if wide.element.signed and not pool.has_symmetric_side:
             # The products stay as they are, but reading the wrong k now flips one.
             flips = wide.signs(rng, (pool.K,))
             wide_values *= flips
             thin_values *= flips
     else:
-        wide_values = _magnitudes(rng, wide.shape, budget.wide, full=terms < pool.K or terms == 1)
+        wide_values = _magnitudes(rng, wide.shape, largest=budget.wide, full=terms < pool.K or terms == 1)
         wide_values *= wide.signs(rng, wide.shape)
     draw = Draw.of(wide, wide.mirrored(wide_values), thin_values)
     for side, exponent in ((wide, budget.wide_exponent), (thin, budget.thin_exponent)):
-        name = "lhs" if side.is_lhs else "rhs"
-        if side.scale:
+        if side.scale:  # The scales carry the exponent, since the operand may be an integer.
             exponents = exponent + rng.integers(room.scale_spread + 1, size=side.scale_shape)
-            setattr(draw, f"{name}_scale", np.ldexp(1.0, exponents))
+            draw.values[side.scale_name] = np.ldexp(1.0, exponents)
         elif exponent:
-            setattr(draw, name, getattr(draw, name) * 2.0**exponent)
-    unit = budget.wide_exponent + budget.thin_exponent
-    return _with_addends(draw, pool, room, rng, unit, budget.result_bits - 2)
+            draw.values[side.name] = draw.values[side.name] * 2.0**exponent
+    sum_unit = budget.wide_exponent + budget.thin_exponent
+    return _with_addends(pool, rng, draw, room, sum_unit=sum_unit, bits=budget.result_bits - _ADDENDS_BELOW_SUMS)
 
 
-def _magnitudes(rng: Rng, shape: tuple[int, ...], largest: int, full: bool) -> Floats:
-    """Integers from 1 to `largest`, which is odd. A full one uses its highest bit and its lowest."""
+def _magnitudes(rng: Rng, shape: tuple[int, ...], *, largest: int, full: bool) -> Floats:
+    """Integers from 1 to `largest`, which is odd. A full one is odd, and more than half of `largest`."""
     if largest == 1:
         return np.ones(shape)
     values = rng.integers(largest // 2 + 1 if full else 1, largest + 1, shape)
     return (values | 1 if full else values).astype(np.float64)
 
 
-def _nearly_constant(rng: Rng, side: Side, terms: int, largest: int) -> Floats:
-    """A large base per row, and a small step up at about two of any `terms` places."""
+def _nearly_constant(rng: Rng, side: Side, *, terms: int, largest: int) -> Floats:
+    """A sign and a large base per row, and a small step up at about two of any `terms` places.
+
+    No value passes `largest`. The rows of a symmetric side share one base and sign, which mirroring keeps.
+    """
     batch, rows, k = side.shape
-    step = min(3, max(1, largest // 4)) if largest > 1 else 0
+    step = min(_LARGEST_STEP, max(1, largest // 4)) if largest > 1 else 0
     row_shape = (batch, 1 if side.symmetric else rows, 1)
     values = np.empty(side.shape)
     values[:] = base = rng.integers(max(2 * step, (largest + 1) // 2), largest - step + 1, row_shape)
@@ -115,15 +140,15 @@ def _nearly_constant(rng: Rng, side: Side, terms: int, largest: int) -> Floats:
     return values * side.signs(rng, row_shape)
 
 
-def _thin(rng: Rng, side: Side, terms: int, largest: int, cancel: bool, order: Array) -> Floats:
-    """Rows take their places from `order` in turn, the last row first."""
+def _thin(rng: Rng, side: Side, *, terms: int, largest: int, cancel: bool, order: Array) -> Floats:
+    """`terms` nonzeros in each row. Rows take their places from `order` in turn, the last row first."""
     batch, rows, k = side.shape
     count = batch if side.symmetric else batch * rows
     if cancel:
-        half = _magnitudes(rng, (count, terms // 2), largest, full=True) * side.signs(rng, (count, 1))
+        half = _magnitudes(rng, (count, terms // 2), largest=largest, full=True) * side.signs(rng, (count, 1))
         nonzeros = np.concatenate([half, -half], axis=1)
     else:
-        nonzeros = _magnitudes(rng, (count, terms), largest, full=terms == 1)
+        nonzeros = _magnitudes(rng, (count, terms), largest=largest, full=terms == 1)
         nonzeros *= side.signs(rng, nonzeros.shape)
     if terms == k and not cancel:
         values = nonzeros
@@ -138,27 +163,26 @@ def _thin(rng: Rng, side: Side, terms: int, largest: int, cancel: bool, order: A
     return values.reshape(side.shape)
 
 
-def _with_addends(draw: Draw, pool: Pool, room: Room, rng: Rng, exponent: int, bits: int) -> Draw:
-    """Add a C and a bias of the sums' size, in whole units of `alpha·2^exponent`."""
-    contract = pool.contract
-    alpha_odd, alpha_exponent = odd_part(contract.alpha)
-    if not room.exact_epilogue:
-        alpha_odd, alpha_exponent = 1, alpha_exponent + ceil_log2(alpha_odd)
-    unit = exponent + alpha_exponent
+def _with_addends(pool: Pool, rng: Rng, draw: Draw, room: Room, *, sum_unit: int, bits: int) -> Draw:
+    """Add addends of about `bits` bits to a draw whose sums are whole multiples of 2^sum_unit.
 
-    def addend(shape: tuple[int, ...], element: ElementType, factor: float) -> Floats:
-        odd, shift = odd_part(factor)
-        if not room.exact_epilogue:
-            odd, shift = 1, shift + ceil_log2(odd)
-        size = min(bits + ceil_log2(alpha_odd), contract.sum_bits - 2) - ceil_log2(odd)
-        values = _magnitudes(rng, shape, 2 ** max(size, 1) - 1, full=False) * rng.choice([-1.0, 1.0], shape)
-        return normal_values(np.ldexp(values, unit - shift), element)
+    Times its factor, each is a whole number of the units of alpha times a sum, within `room.addend_bits`.
+    Rounding it to its own type keeps both. The epilogue is exact if that unit is in the accumulator's range.
+    """
+    contract, accumulator = pool.contract, pool.contract.accumulator
 
-    if pool.c_element:
-        draw.c = addend(pool.result_shape, pool.c_element, contract.beta or 1.0)
-    if pool.config.bias:
-        draw.bias = addend((pool.rhs.rows,), contract.result, 1.0)
-    accumulator = contract.accumulator
+    def budgeted(factor: float) -> OddPart:
+        """Where the epilogue may round, only a factor's size matters."""
+        odd, exponent = odd_part(factor)
+        return OddPart(odd, exponent) if room.exact_epilogue else OddPart(1, exponent + ceil_log2(odd))
+
+    alpha = budgeted(contract.alpha)
+    unit = sum_unit + alpha.exponent
+    for addend in pool.addends:
+        factor, shape = budgeted(addend.factor), pool.shape_of(addend)
+        size = min(bits + ceil_log2(alpha.odd), room.addend_bits) - ceil_log2(factor.odd)
+        values = _magnitudes(rng, shape, largest=2 ** max(size, 1) - 1, full=False) * rng.choice([-1.0, 1.0], shape)
+        draw.values[addend.name] = normal_values(np.ldexp(values, unit - factor.exponent), addend.element)
     in_range = accumulator.min_exponent <= unit <= accumulator.max_exponent - contract.sum_bits
     draw.exact_epilogue = room.exact_epilogue and in_range
     return draw

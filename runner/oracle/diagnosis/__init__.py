@@ -1,0 +1,33 @@
+"""Names the cause of a wrong result, where the evidence fits one. Otherwise it says nothing."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from runner.oracle.diagnosis.lost_bits import lost_bits
+from runner.oracle.diagnosis.lost_tail import lost_tail
+from runner.oracle.diagnosis.place import place
+from runner.oracle.diagnosis.rounding import wrong_rounding
+from runner.oracle.examination import Examination
+from runner.oracle.kernel import CallError, Kernel
+from runner.results.failure import Diagnosis
+
+
+@np.errstate(all="ignore")
+def diagnose(examination: Examination, kernel: Kernel) -> Diagnosis | None:
+    """What is wrong with the arithmetic, and where. It calls the kernel again to test each guess."""
+    if examination.error or not examination.exact_mismatches:
+        return None
+    cause, where = _cause(examination, kernel), place(examination)
+    if not where:
+        return cause
+    return replace(cause, text=f"{cause.text}; {where}") if cause else Diagnosis(where)
+
+
+def _cause(examination: Examination, kernel: Kernel) -> Diagnosis | None:
+    if not examination.contract.accumulator.is_float:
+        return None
+    try:
+        return wrong_rounding(examination, kernel) or lost_tail(examination) or lost_bits(examination, kernel)
+    except CallError:
+        return None
