@@ -69,6 +69,13 @@ def relu_is_capped(monkeypatch):
 
 
 @pytest.mark.usefixtures("relu_is_capped")
+def test_sums_pass_the_cap_even_where_no_operand_is_infinite():
+    case = GemmConfig.parse("1x16x127_NN_f8E5M2FNUZ_f32_f32_alpha0p1_relu")
+    assert verify(case, Gemm(relu=capped).kernel(case))
+    assert not verify(case, Gemm().kernel(case))
+
+
+@pytest.mark.usefixtures("relu_is_capped")
 @pytest.mark.parametrize("types", ["f32_f32_f32", "f16_f32_f16", "bf16_bf16_bf16", "i8_i32_i32", "i16_i32_i8"])
 def test_an_activation_that_saturates_hides_no_fault(types):
     case, right = GemmConfig.parse(f"19x13x37_NN_{types}_bias_relu"), Gemm(relu=capped)

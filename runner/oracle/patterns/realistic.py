@@ -45,8 +45,8 @@ def _normal(rng: Rng, shape: tuple[int, ...], element: ElementType, *, deviation
         return normal_values(values * max(deviation, least_deviation), element)
     if not element.signed:
         values = np.abs(values)
-    whole: Floats = np.rint(values * element.largest / _DEVIATIONS)
-    return whole.clip(lowest(element), element.largest)
+    whole: Floats = np.rint(values * element.largest / _DEVIATIONS).clip(lowest(element), element.largest)
+    return whole
 
 
 def _scales(pool: Pool, rng: Rng, side: Side, *, size: float) -> Floats:

@@ -6,7 +6,9 @@ for which that many cannot outgrow the accumulator. `Room` extends the proof to 
 addends. Each pattern runs both ways round.
 """
 
+import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -39,6 +41,8 @@ def dense(pool: Pool, rng: Rng) -> Iterator[Draw]:
         else:
             draw = Draw.of(wide, wide.mirrored(wide.signs(rng, wide.shape)), np.ones(thin.shape))
             yield _with_addends(pool, rng, draw, room, sum_unit=0, bits=_LONE_ADDEND_BITS)
+    if pool.epilogue.saturates_at < math.inf:  # Those sums stay below that point, and some must pass it.
+        yield from dense(replace(pool, epilogue=pool.epilogue._replace(activations=[])), rng)
 
 
 def cancelling(pool: Pool, rng: Rng) -> Iterator[Draw]:
