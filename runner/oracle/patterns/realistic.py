@@ -45,8 +45,7 @@ def _normal(rng: Rng, shape: tuple[int, ...], element: ElementType, *, deviation
         return normal_values(values * max(deviation, least_deviation), element)
     if not element.signed:
         values = np.abs(values)
-    whole: Floats = np.rint(values * element.largest / _DEVIATIONS).clip(lowest(element), element.largest)
-    return whole
+    return np.rint(values * element.largest / _DEVIATIONS).clip(lowest(element), element.largest)
 
 
 def _scales(pool: Pool, rng: Rng, side: Side, *, size: float) -> Floats:
@@ -54,4 +53,5 @@ def _scales(pool: Pool, rng: Rng, side: Side, *, size: float) -> Floats:
     dequantized, steps = pool.contract.dequantized, 2**_SCALE_FRACTION_BITS
     has_room = side.element.precision + 1 + _SCALE_FRACTION_BITS <= dequantized.precision
     fractions = rng.integers(steps if has_room else 1, size=side.scale_shape) / steps
-    return np.ldexp(1 + fractions, max(round(np.log2(size)), dequantized.min_exponent))
+    scales: Floats = np.ldexp(1 + fractions, max(round(np.log2(size)), dequantized.min_exponent))
+    return scales
