@@ -77,7 +77,7 @@ def _flush_streams() -> None:
 
 
 def _report(error: BaseException) -> int:
-    status, message = _verdict(error)
+    status, message = status_and_message(error)
     try:
         with suppress(OSError):
             sys.stdout.flush()
@@ -94,8 +94,8 @@ def _report(error: BaseException) -> int:
     return status
 
 
-def _verdict(error: BaseException) -> tuple[int, str]:
-    """The exit status, and what to print."""
+def status_and_message(error: BaseException) -> tuple[int, str]:
+    """The exit status for what ended a run, and what to print."""
     if _is_interrupt(error):
         return STATUS_INTERRUPTED, "interrupted"
     match error:

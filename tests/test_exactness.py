@@ -84,7 +84,7 @@ allowances = st.just(()) | st.sets(st.sampled_from(list(ALLOWANCES))).map(sorted
 
 
 def exact_trials(config, allow=()):
-    trials = Trials(config, Contract.of(config, granted(config, "", allow)))
+    trials = Trials(config, Contract.of(config, granted(config, (), allow)))
     return (trial for name in trials.patterns if name != "realistic" for trial in trials.of(name))
 
 

@@ -29,14 +29,16 @@ def _compiler_flags(architecture: str, version: str) -> tuple[str, ...]:
 def _read_needs(module: str) -> Needs | None:
     machine = first_group(r'target_triple = "(\w+)', module)
     features = re.findall(r"\+([\w.-]+)", first_group(r'cpu_features = "(.*?)"', module))
-    return Needs(machine, tuple(features)) if machine else None
+    return Needs(machine, tuple(dict.fromkeys(features))) if machine else None
 
 
 def _misfit(device: Device, needs: Needs) -> str:
     if device.architecture != needs.architecture:
         return f"{device.name} is {device.architecture}, not {needs.architecture}"
     present = {_plain(feature) for feature in device.features}
-    missing = [feature for feature in needs.features if _CODE_FEATURES.match(feature) and _plain(feature) not in present]
+    missing = [
+        feature for feature in needs.features if _CODE_FEATURES.match(feature) and _plain(feature) not in present
+    ]
     return f"this CPU lacks {', '.join(missing)}" if missing else ""
 
 

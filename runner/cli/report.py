@@ -71,4 +71,6 @@ def _check_outputs(arguments: Namespace, runs: Mapping[Path, Run]) -> None:
         Output("--markdown", arguments.markdown, Kind.REPORT),
     ]
     in_place = arguments.json and file_identity(arguments.json)
-    check_outputs(outputs, [path for path, run in runs.items() if not (is_merged(run) and file_identity(path) == in_place)])
+    check_outputs(
+        outputs, [path for path, run in runs.items() if not (is_merged(run) and file_identity(path) == in_place)]
+    )

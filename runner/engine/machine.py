@@ -102,7 +102,9 @@ class Machine:
                 raise
             self.warn(f"{backend.name} means {default}: {error}")
             return default
-        candidates = [Target(backend.name, each) for each in backend.gpus.architectures_for(present[0])] if present else []
+        candidates = (
+            [Target(backend.name, each) for each in backend.gpus.architectures_for(present[0])] if present else []
+        )
         if len(candidates) == 1:
             return candidates[0]
         return next(filter(self._is_described, candidates), default)
@@ -129,7 +131,7 @@ class Machine:
         return OnDevices(self.installation.required_runtime, one_model)
 
     def _misfit(self, backend: Backend, device: Device, needs: Needs) -> str:
-        """Linux leaves some features of a CPU out of its list. The compiler asks the CPU itself, so its word counts too."""
+        """Linux omits some features of a CPU. The compiler asks the CPU itself, so its word counts too."""
         misfit = backend.misfit(device, needs)
         if not misfit or backend.gpus or self.installation.compiler is None:
             return misfit

@@ -46,14 +46,12 @@ def read_sources(names: Sequence[str], warn: Warn) -> list[Source]:
 
 def _read_named(name: str, warn: Warn) -> Source:
     path, built_in = Path(name), built_in_suites()
-    if name in built_in:
-        is_generated = (path / MANIFEST).exists()
-        if is_generated:
-            warn(f"{name} is taken as your folder, and not as the built-in suite, which is {built_in[name]}")
-        elif path.exists():
-            warn(f"{name} is taken as the built-in suite, and not as your {'folder' if path.is_dir() else 'file'}; write ./{name} for that")
-        if not is_generated:
-            return replace(read_file(built_in[name]), name=name)
+    if name in built_in and (path / MANIFEST).exists():
+        warn(f"{name} is taken as your folder, and not as the built-in suite, which is {built_in[name]}")
+    elif name in built_in:
+        if path.exists():
+            warn(f"{name} is taken as the built-in suite; write ./{name} for your own folder or file of that name")
+        return replace(read_file(built_in[name]), name=name)
     if os.path.isdir(path):
         return _read_folder(name)
     if os.path.exists(path):

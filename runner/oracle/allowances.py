@@ -3,7 +3,7 @@
 Commands check names against this module before they have any use for numpy, so it does not import that.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from generators.config import GemmConfig, types_of
@@ -82,7 +82,7 @@ def allowance_names(names: Iterable[str]) -> tuple[str, ...]:
     return names
 
 
-def granted(config: GemmConfig, target: str, asked: Iterable[str]) -> tuple[str, ...]:
+def granted(config: GemmConfig, target_names: Sequence[str], asked: Iterable[str]) -> tuple[str, ...]:
     """The names of the target's allowances and the user's, without those that cannot matter here."""
     types = types_of(config)
     if not types.accumulator.is_float:
@@ -97,7 +97,7 @@ def granted(config: GemmConfig, target: str, asked: Iterable[str]) -> tuple[str,
 
     def applies(allowance: Allowance) -> bool:
         typical = not allowance.operands or bool(operands and operands <= set(allowance.operands))
-        wanted = allowance.name in asked or (typical and target_matches(allowance.targets, target))
+        wanted = allowance.name in asked or (typical and target_matches(allowance.targets, target_names))
         return wanted and (not allowance.flushes or bool(used & set(allowance.flushes)))
 
     return tuple(name for name, allowance in ALLOWANCES.items() if applies(allowance))

@@ -39,7 +39,7 @@ def verify(
     arguments of each problem in turn and returns a sequence. `allow` names allowances, and
     `reference` is the precision, "f64" or "f32", of the reference for realistic data.
     """
-    allowances = granted(config, "", allowance_names(allow))
+    allowances = granted(config, (), allowance_names(allow))
     call = _as_kernel(config, kernel)
     examination = examine(config, Contract.of(config, allowances, reference), call)
     diagnosis = diagnose(examination, call)

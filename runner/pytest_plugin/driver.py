@@ -74,7 +74,9 @@ class Driver:
             self.trouble_status, session.shouldstop = status_and_message(error)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_collection_modifyitems(self, session: pytest.Session, items: list[pytest.Item]) -> Generator[None, None, None]:
+    def pytest_collection_modifyitems(
+        self, session: pytest.Session, items: list[pytest.Item]
+    ) -> Generator[None, None, None]:
         """After `-k` and the like have had their say, keep this shard's items."""
         yield
         if self._selection and not self.trouble_status:

@@ -86,7 +86,9 @@ def _facts(run: Run) -> list[tuple[str, str]]:
     flag_sets |= {each.flags for each in run.results if counts[each.id, each.target] > 1 and each.id == each.config_id}
     spelled = [" ".join(flags) for flags in sorted(flag_sets)]
     if len(spelled) > 1:
-        facts.append(("Runs that differ in --compile-flag, counted apart:", "; ".join(each or "none" for each in spelled)))
+        facts.append(
+            ("Runs that differ in --compile-flag, counted apart:", "; ".join(each or "none" for each in spelled))
+        )
     else:
         facts += [("Compiler flags", each) for each in spelled]
     return [(name, value) for name, value in facts if value]

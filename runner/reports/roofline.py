@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 from generators.config import GemmConfig
 from generators.errors import InputError
-from runner.results.record import Result, Timing
+from runner.results.result import Result
+from runner.results.timing import Timing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,7 +6,8 @@ import statistics
 from collections.abc import Sequence
 
 from generators.config import GemmConfig
-from runner.results.record import Result, Timing
+from runner.results.result import Result
+from runner.results.timing import Timing
 
 _KERNEL_BENCHMARK_COLUMNS = (
     "index",

@@ -18,7 +18,8 @@ _TYPE_KEY = "type"
 
 
 def to_json(record: Any) -> dict[str, Any]:
-    return {name: _value_to_json(getattr(record, name), hint) for name, hint in _fields(type(record)).items()}
+    kind: type = type(record)
+    return {name: _value_to_json(getattr(record, name), hint) for name, hint in _fields(kind).items()}
 
 
 def _value_to_json(value: Any, hint: Any = None) -> Any:
@@ -35,14 +36,15 @@ def from_json(kind: type[T], record: object) -> T:
     """Raises ValueError, which names the key whose value does not fit."""
     if not isinstance(record, dict):
         raise ValueError(f"{record!r} is not an object")
+    schema: type = kind
     values = {}
-    for name, read in _readers(kind).items():
+    for name, read in _readers(schema).items():
         if (value := record.get(name)) is not None:
             try:
                 values[name] = read(value)
             except TypeError:
                 raise ValueError(f"{name} cannot be {value!r}") from None
-    if missing := [name for name in _required(kind) if name not in values]:
+    if missing := [name for name in _required(schema) if name not in values]:
         raise ValueError(f"it lacks {missing[0]!r}")
     return kind(**values)
 
@@ -64,6 +66,7 @@ def _readers(kind: Any) -> dict[str, Callable[[Any], Any]]:
     return {name: _reader(hint) for name, hint in _fields(kind).items()}
 
 
+@cache
 def _alternatives(hint: Any) -> list[Any]:
     options = typing.get_args(hint) if isinstance(hint, types.UnionType) else (hint,)
     return [option for option in options if option is not types.NoneType]

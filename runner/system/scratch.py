@@ -67,4 +67,6 @@ def _reached_size_limit(workplace: Path) -> bool:
     limit, _ = resource.getrlimit(resource.RLIMIT_FSIZE)
     if limit == resource.RLIM_INFINITY:
         return False
-    return any(path.is_file() and not path.is_symlink() and path.stat().st_size >= limit for path in workplace.rglob("*"))
+    return any(
+        path.is_file() and not path.is_symlink() and path.stat().st_size >= limit for path in workplace.rglob("*")
+    )

@@ -26,6 +26,7 @@ from runner.system.processes import die_with_parent, ending, kill_group
 _ROOT = str(Path(__file__).resolve().parents[2])
 _SMALL_MESSAGE = 1 << 20
 _SECONDS_TO_EXIT = 5
+_HAS_ENDED = os.WEXITED | os.WNOHANG | os.WNOWAIT  # Asks `waitid`, without waiting or reaping.
 
 
 class ServerDied(Exception):
@@ -50,7 +51,8 @@ class Channel:
         if sum(sizes) < _SMALL_MESSAGE:  # One write, so that the reader wakes once.
             self.socket.sendall(b"".join([head, *pieces]))
         else:
-            for piece in (head, *pieces):
+            self.socket.sendall(head)
+            for piece in pieces:
                 self.socket.sendall(piece)
 
     def receive(self) -> Any:
@@ -121,9 +123,6 @@ class Server:
             kill_group(self.pid)
             self._status = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
         return self._status
-
-
-_HAS_ENDED = os.WEXITED | os.WNOHANG | os.WNOWAIT
 
 
 def _has_one_thread() -> bool:

@@ -90,7 +90,9 @@ class Finder:
         return trial and values.simplify(trial, finding.failure, lambda: self._fresh_kernel(finding))
 
     def _finding(self, checked: Checked, failure: Failure) -> Finding:
-        return Finding(job=checked.job, machine=self.machine, build=checked.build, result=checked.result, failure=failure)
+        return Finding(
+            job=checked.job, machine=self.machine, build=checked.build, result=checked.result, failure=failure
+        )
 
     def _fresh_kernel(self, finding: Finding) -> Kernel:
         """In a new worker, where no earlier call has left anything in memory."""

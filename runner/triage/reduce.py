@@ -42,7 +42,7 @@ def reduce(finder: Finder, finding: Finding, seconds: float) -> Finding:
 
 
 def _on_its_own(job: Job) -> Job:
-    """Without its pipeline's name, whose flags are then the job's like any others, and with MLIR to follow its config."""
+    """Its pipeline's flags become the job's like any others, and its MLIR follows its config."""
     case = job.case
     pipeline = Pipeline(compilation_info=case.pipeline.compilation_info)
     return replace(job, case=replace(case, pipeline=pipeline, source=case.source if case.edited else None))

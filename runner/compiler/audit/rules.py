@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from generators.config import Types, multiply_adds, types_of
+from generators.config import multiply_adds, types_of
 from generators.element_types import ELEMENT_TYPES, ElementType
+from generators.operand_types import Types
 from generators.suite.case import Case, target_matches
 from runner.backends.instruction_set import InstructionSet, MatrixInstruction, grep_literal
 from runner.backends.targets import Target
