@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from generators.config import GemmConfig
@@ -171,6 +172,11 @@ def _check_scope(table: Table) -> None:
             raise InputError("write each feature with a sign, as in '+avx512f' or '-avx512f'")
     with table.at("ids"):
         for id in table.texts("ids"):
-            GemmConfig.parse(id.partition(".")[0])
+            _check_id(id)
         if table.values.get("ids") == [] and not table.values.get("where"):
             raise InputError("ids is empty; leave it out to match every case")
+
+
+@cache  # Many entries list the same cases.
+def _check_id(id: str) -> None:
+    GemmConfig.parse(id.partition(".")[0])
