@@ -177,13 +177,12 @@ def _spell(config: GemmConfig, hidden: str) -> str:
         return tuple("D" if name in hidden else value for name, value in zip("MNK", shape, strict=True))
 
     values = vars(config)
+    m, n, k = masked((config.M, config.N, config.K)) if hidden else (config.M, config.N, config.K)
     if hidden:
-        values = values | dict.fromkeys(hidden.replace("B", ""), "D")
-        values |= {"batch": "D" if "B" in hidden else config.batch, "groups": [*map(masked, config.groups)]}
+        batch = "D" if "B" in hidden else config.batch
+        values = values | {"batch": batch, "groups": [masked(shape) for shape in config.groups]}
     words = [operation.word + operation.spell(values[operation.field]) for operation in operations_of(config)]
-    return "_".join(
-        ["{M}x{N}x{K}".format_map(values), config.tA + config.tB, spell_types(config).replace("/", "_"), *words]
-    )
+    return "_".join([f"{m}x{n}x{k}", config.tA + config.tB, spell_types(config).replace("/", "_"), *words])
 
 
 def _operation_named_by(word: str) -> Operation | None:

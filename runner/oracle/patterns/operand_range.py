@@ -32,6 +32,7 @@ def _binades(pool: Pool, rng: Rng) -> Iterator[Draw]:
 
     A sum has one nonzero product, of an operand and a power of two. That has no more bits than the
     operand, and lies between it and the binade of 1. The accumulator holds the operand, so it holds the product.
+    This asks for all of the operand's bits, even where an allowance makes S smaller than that.
     """
     for wide, thin in pool.both_ways():
         per_draw = min(pool.K, thin.rows)
