@@ -21,8 +21,10 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-.venv/installed: pyproject.toml
+# An editable install is not byte-compiled, and PYTHONDONTWRITEBYTECODE would leave every start to do it.
+.venv/installed: pyproject.toml runner/pytest_plugin/entry.py
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m compileall -q generators runner
 	touch $@

@@ -4,8 +4,8 @@ import hashlib
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from generators.config import GemmConfig, kernel_name
 from generators.errors import InputError
@@ -20,15 +20,13 @@ DEFAULT_FOLDER = Path("suites/generated")
 _KERNEL_FILE = re.compile(r"gemm_\w+\.mlir", re.ASCII)
 
 
-@dataclass(frozen=True)
-class WrittenFolder:
+class WrittenFolder(NamedTuple):
     kernels: int
     earlier_ids: frozenset[str]  # The cases that the folder held before.
     copies: list[Path]  # Of the files that had been edited.
 
 
-@dataclass(frozen=True)
-class _Manifest:
+class _Manifest(NamedTuple):
     cases: dict[str, str]  # A case's ID, and its file.
     files: dict[str, str]  # A file, and the digest of the text that it was given.
 

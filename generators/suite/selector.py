@@ -1,8 +1,7 @@
 """Conditions on config fields, shared by a suite's excludes and by known failures."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from generators.config import GemmConfig, spell_types, type_fields
 from generators.element_types import element_type
@@ -64,8 +63,7 @@ _BOUNDS: dict[str, Callable[[int, int], bool]] = {
 _SIZES = ("M", "N", "K", "batch")  # The fields that take bounds.
 
 
-@dataclass(frozen=True)
-class _Condition:
+class _Condition(NamedTuple):
     """The field has one of `values`, or else is within all of `bounds`."""
 
     field: str
@@ -82,8 +80,7 @@ class _Condition:
         return not is_met if self.negated else is_met
 
 
-@dataclass(frozen=True)
-class Selector:
+class Selector(NamedTuple):
     """Matches the configs that meet every condition.
 
     A condition is a value, a list of values, bounds such as `{ min = 16, multiple_of = 4 }`,

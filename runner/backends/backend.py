@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from runner.backends.instruction_set import InstructionSet
 
@@ -28,8 +29,7 @@ class Device:
     is_software: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
-class Gpus:
+class Gpus(NamedTuple):
     """How a back end's GPUs are found."""
 
     # Asks the vendor's driver, in a process of its own. Raises OSError if there is no driver.

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 
 @dataclass(frozen=True, order=True, kw_only=True)
@@ -12,8 +13,7 @@ class MatrixInstruction:
     accumulator: str
 
 
-@dataclass(frozen=True, kw_only=True)
-class Listing:
+class Listing(NamedTuple):
     """One kind of file that the compiler dumps."""
 
     suffix: str

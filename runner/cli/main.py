@@ -1,6 +1,8 @@
 """Chooses the subcommand, and imports only that one."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import sys
 from collections.abc import Sequence
@@ -24,9 +26,14 @@ COMMANDS = {
     "bench": ("runner.cli.bench", "verify kernels, then time them"),
 }
 
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
+    # Start-up makes many objects and next to no garbage. Collecting it, then and at exit, slows a short run.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     with stop_on_signals():
         return exit_status(lambda: _execute(words))
 

@@ -9,8 +9,8 @@ import hashlib
 import json
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from generators.errors import InputError
 from generators.files import write_atomically
@@ -39,8 +39,7 @@ def default_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gemmcheck"
 
 
-@dataclass(frozen=True)
-class Cache:
+class Cache(NamedTuple):
     folder: Path
     limit: int  # Bytes.
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from generators.errors import InputError, SetupError
 from runner.backends.backend import Needs
@@ -31,31 +32,33 @@ TRIVIAL_KERNEL = """func.func @gemm_trivial(%a: tensor<4xf32>) -> tensor<4xf32> 
 """
 
 
-@dataclass(frozen=True)
-class BuildSpec:
+class BuildSpec(NamedTuple):
     """How to compile."""
 
     target: Target
     flags: tuple[str, ...] = ()  # Besides those that select the target.
 
 
-@dataclass(frozen=True)
-class Compiler:
+class Compiler(NamedTuple):
     binary: Path
     version: str  # `3.14.0rc20261115`, or `source build`.
     identity: str | None  # None if we cannot tell when the compiler changes.
 
     @classmethod
-    def at(cls, binary: Path) -> "Compiler":
-        answer = run_command([binary, "--version"], timeout=60)
-        if answer.status != 0 or "IREE" not in answer.output:
-            raise SetupError(f"{binary}: not a working iree-compile: --version gave {answer.output.strip()[:200]!r}")
-        number = re.search(r"IREE compiler version (\d\S*)", answer.output)
-        return cls(binary, number[1] if number else "source build", inputs.binary_identity(binary))
+    def at(cls, binary: Path, cache: Cache) -> "Compiler":
+        identity = inputs.binary_identity(binary)
+        key = key_of(identity, "version")
+        if not identity or (banner := cache.get(key)) is None:
+            answer = run_command([binary, "--version"], timeout=60)
+            if answer.status != 0 or "IREE" not in answer.output:
+                said = answer.output.strip()[:200]
+                raise SetupError(f"{binary}: not a working iree-compile: --version gave {said!r}")
+            cache.put(key, banner := answer.output.encode())
+        number = re.search(r"IREE compiler version (\d\S*)", banner.decode())
+        return cls(binary, number[1] if number else "source build", identity)
 
 
-@dataclass(frozen=True)
-class Output:
+class Output(NamedTuple):
     """All that the compiler wrote in one invocation, uninterpreted."""
 
     finished: Finished

@@ -3,7 +3,8 @@
 import contextlib
 import platform
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from generators.errors import InputError, SetupError
 from runner.backends.backend import Backend, Device
@@ -15,8 +16,7 @@ from runner.system.servers import Server, ServerDied
 _PROBE_SECONDS = 60
 
 
-@dataclass(frozen=True)
-class Present:
+class Present(NamedTuple):
     devices: tuple[Device, ...]  # Real GPUs come first.
     why_none: str = ""
 

@@ -49,7 +49,7 @@ class Machine:
 
     @cached_property
     def compiler(self) -> Compiler:
-        return Compiler.at(self.installation.required_compiler)
+        return Compiler.at(self.installation.required_compiler, self.cache)
 
     @cached_property
     def cache(self) -> Cache:

@@ -1,6 +1,6 @@
 """The terms on which jobs are checked, and what can be said of a job before it is built."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from runner.compiler.build import BuildSource
 from runner.engine.job import Job
@@ -10,8 +10,7 @@ from runner.results.known_failures import KnownFailure
 from runner.results.outcome import Outcome
 
 
-@dataclass(frozen=True)
-class Terms:
+class Terms(NamedTuple):
     settings: Settings
     known_failures: tuple[KnownFailure, ...]
     keep_builds: bool = False  # Whether each result comes with its build.

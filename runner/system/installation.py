@@ -5,8 +5,8 @@ import os
 import re
 import shutil
 import sys
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from generators.errors import InputError, SetupError
 
@@ -15,8 +15,7 @@ _WHEEL_COMPILER = "compiler/_mlir_libs/iree-compile"
 _WHEEL_TOOLS = "_runtime_libs"
 
 
-@dataclass(frozen=True)
-class Runtime:
+class Runtime(NamedTuple):
     tools: Path  # The folder of `iree-run-module`.
     version: str  # Empty for a source build.
     python: str | None  # An interpreter that imports `iree.runtime`, if the bindings were built.
@@ -27,8 +26,7 @@ class Runtime:
         return self.version or "source build"
 
 
-@dataclass(frozen=True)
-class Installation:
+class Installation(NamedTuple):
     compiler: Path | None
     runtime: Runtime | None
 

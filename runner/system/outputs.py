@@ -4,9 +4,9 @@ import itertools
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
+from typing import NamedTuple
 
 from generators.errors import InputError
 from generators.files import check_writable, file_identity, is_stream
@@ -21,15 +21,13 @@ class Kind(Enum):
     REPORT = auto()  # Any output that gemmcheck never reads.
 
 
-@dataclass(frozen=True)
-class Output:
+class Output(NamedTuple):
     option: str  # As the user types it: `--json`.
     path: Path | None  # None if the option was not given.
     kind: Kind
 
 
-@dataclass(frozen=True)
-class _InputFormat:
+class _InputFormat(NamedTuple):
     """A sort of file that users give to gemmcheck."""
 
     description: str

@@ -9,8 +9,8 @@ import subprocess
 import sys
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 _PRCTL = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
 _PR_SET_PDEATHSIG = 1
@@ -18,8 +18,7 @@ _OUTPUT_LIMIT = 4 << 20
 _POLL_SECONDS = 0.1
 
 
-@dataclass(frozen=True)
-class Finished:
+class Finished(NamedTuple):
     status: int | None  # Negative for a signal, None for a timeout.
     output: str  # Standard output and error together.
 

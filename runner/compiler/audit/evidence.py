@@ -1,6 +1,7 @@
 """What the audit reads out of a kernel's code. Bundles store it; the verdict on it is never stored."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from runner.backends.instruction_set import MatrixInstruction
 from runner.compiler.cache import digest
@@ -18,8 +19,7 @@ class Dispatch:
     narrows_f32: str
 
 
-@dataclass(frozen=True)
-class Evidence:
+class Evidence(NamedTuple):
     dispatches: tuple[Dispatch, ...] = ()
     unreadable: str = ""  # Why no code was found.
 
