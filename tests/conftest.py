@@ -2,13 +2,15 @@ import json
 import os
 import subprocess
 import sys
+import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
-from runner.device.discovery import devices
+from runner.backends.targets import BACKENDS
+from runner.device.discovery import find_devices
 from runner.system.installation import locate
 from runner.triage.releases import environment_of
 
@@ -16,6 +18,12 @@ collect_ignore = ["data"]  # Its generated folder is a sample, and not a suite t
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "iree_3_1" in getattr(item, "fixturenames", ()):
+            item.add_marker("downloads")
 
 
 @dataclass
@@ -28,6 +36,10 @@ class Ran:
     @property
     def results(self):
         return json.loads((self.folder / "results.json").read_text())["results"]
+
+    @property
+    def environment(self):
+        return json.loads((self.folder / "results.json").read_text())["environment"]
 
     @property
     def statuses(self):
@@ -104,8 +116,42 @@ exec {locate(None).compiler} "$@"
 
 
 @pytest.fixture
+def crashing_compiler(wrapped_compiler):
+    """It dies on any module that has the shape 3x3x3."""
+    return wrapped_compiler('if grep -q 3x3x3 "$1"; then kill -FPE $$; fi')
+
+
+@pytest.fixture
+def build_folder(tmp_path):
+    """A build without Python bindings. Its iree-run-module can misbehave before it runs the real one."""
+
+    def make(misbehaviour=""):
+        installed, tools = locate(None), tmp_path / "build/tools"
+        tools.mkdir(parents=True)
+        (tools / "iree-compile").symlink_to(installed.compiler)
+        for name in ("iree-run-module", "iree-benchmark-module"):
+            (tools / name).write_text(f'#!/bin/sh\n{misbehaviour}\nexec {installed.runtime.tools}/{name} "$@"\n')
+            (tools / name).chmod(0o755)
+        return tools.parent
+
+    return make
+
+
+@pytest.fixture
+def at_startup(tmp_path):
+    """The environment in which every Python process first runs some code."""
+
+    def make(code):
+        (tmp_path / "startup").mkdir()
+        (tmp_path / "startup/sitecustomize.py").write_text(textwrap.dedent(code))
+        return {"PYTHONPATH": str(tmp_path / "startup")}
+
+    return make
+
+
+@pytest.fixture
 def lavapipe():
-    if not any(device.is_software for device in devices(locate(None).runtime, "vulkan")[0]):
+    if not any(device.is_software for device in find_devices(BACKENDS["vulkan"], locate(None)).devices):
         pytest.skip("needs lavapipe: apt-get install mesa-vulkan-drivers libvulkan1")
 
 

@@ -1,5 +1,9 @@
 """Values and probes that several test files use."""
 
+import os
+import signal
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -20,6 +24,26 @@ DEMOTION = (
 
 def f32(*shapes):
     return [f"{shape}_NN_f32_f32_f32" for shape in shapes]
+
+
+# For `wrapped_compiler`.
+START_SUMS_AT_ONE = 'sed -i "s/constant 0.0/constant 1.0/" "$1"'
+
+
+def stages_or_statuses(ran):
+    return [result["stage"] or result["status"] for result in ran.results]
+
+
+def start(folder, *words, **keywords):
+    """A Python process that hears Ctrl-C, and whose children can be found by `MARK=folder`."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+    return subprocess.Popen(
+        [sys.executable, "-m", *map(str, words)],
+        cwd=folder,
+        env=environment | {"MARK": str(folder)},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        **keywords,
+    )
 
 
 def edit(path, old, new):

@@ -2,8 +2,9 @@ import pytest
 
 from generators import GemmConfig
 from generators.suite.case import Case
+from runner.backends.targets import Target
 from runner.compiler.audit.dumps import read_dispatch
-from runner.compiler.audit.instruction_sets import INSTRUCTION_SETS
+from runner.compiler.audit.evidence import Evidence
 from runner.compiler.audit.rules import violations
 from tests.support import DEMOTION, edit, f32
 
@@ -102,7 +103,8 @@ def test_no_code_to_read_is_a_failure(check, wrapped_compiler):
     ],
 )
 def test_instructions_that_no_release_emits_on_demand(target, types, code, is_wrong):
-    dispatch = read_dispatch(INSTRUCTION_SETS[target.partition(":")[0]], "matmul", code)
+    target = Target.parse(target)
+    dispatch = read_dispatch(target.backend.instruction_set, "matmul", code)
     case = Case(GemmConfig.parse(f"16x16x16_NN_{types}"))
     assert len(dispatch.matrix) == 1
-    assert bool(list(violations(case, target, [dispatch], "", allow_tf32=False))) is is_wrong
+    assert bool(list(violations(case, target, Evidence((dispatch,)), allow_tf32=False))) is is_wrong

@@ -1,6 +1,6 @@
 import csv
 
-from runner.results.record import Timing
+from runner.results.timing import Timing
 from tests.support import edit
 
 COLUMNS = "index,tag,name,vmfb_hash,M,N,K,dtype,tA,tB,runtime_dim,mean_microseconds,arithmetic_intensity,tflops,ok"
@@ -23,6 +23,18 @@ def test_only_a_verified_kernel_is_timed(gemmcheck, tmp_path):
     rows = [(row["tag"], row["ok"], bool(row["tflops"])) for row in csv.DictReader(lines)]
     assert sorted(rows) == [("'=x", "False", False), *[("'=x", "True", True)] * 3]
     assert (tmp_path / "roof.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_failure_of_the_benchmark_tool_goes_to_the_judge(gemmcheck, build_folder, tmp_path):
+    build = build_folder('case "$0" in *benchmark*) echo "no clock"; exit 1;; esac')
+    words = "bench", "4x4x4_NN_f32_f32_f32", "--target=cpu", f"--iree={build}", "--json=results.json"
+    ran = gemmcheck(*words)
+    assert (ran.status, ran.results[0]["stage"]) == (1, "run")
+    (tmp_path / "known.toml").write_text(
+        '[[failure]]\nname = "a"\nreason = "b"\nstage = "run"\ndiagnostic = "no clock"'
+    )
+    ran = gemmcheck(*words, "--known-failures=known.toml")
+    assert (ran.status, ran.results[0]["status"], ran.results[0]["timing"]) == (0, "known-failure", None)
 
 
 def test_a_slowdown_must_exceed_the_noise():

@@ -10,12 +10,12 @@ import pytest
 from runner.engine.bundle import _checksum
 from tests.support import DEMOTION, ROOT, f32
 
-CASES = f32("2x2x2", "3x3x0", "4x4x4")
+CASES = f32("2x2x2", "3x3x3", "4x4x4")
 
 
 @pytest.fixture
-def bundle(gemmcheck, tmp_path):
-    assert gemmcheck("bundle", *CASES, "--target=cpu", "--out=b.zip").status == 0
+def bundle(gemmcheck, crashing_compiler, tmp_path):
+    assert gemmcheck("bundle", *CASES, "--target=cpu", "--iree", crashing_compiler, "--out=b.zip").status == 0
     return tmp_path / "b.zip"
 
 
@@ -63,6 +63,16 @@ def test_audit_failures_travel(gemmcheck, check):
 
 def test_shards_of_a_bundle_add_up(bundle, check):
     assert sorted(id for part in "12" for id in check(bundle, "--shard", f"{part}/2").statuses) == CASES
+
+
+def test_list_takes_a_bundle_and_cuts_its_shards_as_run_does(bundle, gemmcheck, check):
+    assert gemmcheck("list", bundle).out.split() == CASES
+    assert gemmcheck("list", bundle, "--shard=2/2").out.split() == list(check(bundle, "--shard=2/2").statuses)
+
+
+def test_a_crash_travels_as_a_crash(bundle, check):
+    (failure,) = check(bundle).results[1]["failures"]
+    assert (failure["symptom"]["type"], failure["symptom"]["signal"]) == ("Crash", "SIGFPE")
 
 
 def cut_modules(members):

@@ -1,21 +1,22 @@
-import itertools
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 
-from runner.device.discovery import Device
-from runner.engine.checker import Checker
-from runner.engine.settings import Settings
-from runner.engine.station import Site
-from runner.system.targets import Needs
+from runner.backends.backend import Device, Needs
+from runner.backends.targets import BACKENDS, backend_of_uri
 
-H200 = Device("cuda", "cuda://0", "H200", "sm_90")
-GEFORCE = Device("vulkan", "vulkan://0", "GeForce", "nvidia", ("fp32", "fp16", "matrix"), (32,))
-RADEON = Device("vulkan", "vulkan://0", "Radeon", "amd", ("fp32", "fp16", "matrix"), (64, 32))
-XEON = Device("cpu", "local-task", "Xeon", "x86_64", ("pni", "sse4_2", "avx2", "bmi1", "avx512_vnni"))
+
+def device(uri, name, architecture, features=(), subgroup_sizes=()):
+    return Device(uri=uri, name=name, architecture=architecture, features=features, subgroup_sizes=subgroup_sizes)
+
+
+H200 = device("cuda://0", "H200", "sm_90")
+MI300X = device("hip://0", "MI300X", "gfx942")
+GEFORCE = device("vulkan://0", "GeForce", "nvidia", ("fp32", "fp16", "matrix"), (32,))
+RADEON = device("vulkan://0", "Radeon", "amd", ("fp32", "fp16", "matrix"), (64, 32))
+XEON = device("local-task", "Xeon", "x86_64", ("pni", "sse4_2", "avx2", "bmi1", "avx512_vnni"))
 
 
 @pytest.mark.parametrize(
@@ -23,8 +24,8 @@ XEON = Device("cpu", "local-task", "Xeon", "x86_64", ("pni", "sse4_2", "avx2", "
     [
         (H200, Needs("sm_89"), True),
         (H200, Needs("sm_120"), False),
-        (Device("rocm", "hip://0", "MI300X", "gfx942"), Needs("gfx942"), True),
-        (Device("rocm", "hip://0", "MI300X", "gfx942"), Needs("gfx90a"), False),
+        (MI300X, Needs("gfx942"), True),
+        (MI300X, Needs("gfx90a"), False),
         (GEFORCE, Needs("sm_80", ("fp16", "matrix"), (32,)), True),
         (GEFORCE, Needs("sm_80", ("fp64",), (32,)), False),
         (GEFORCE, Needs("rdna3", (), (32, 64)), False),
@@ -36,14 +37,19 @@ XEON = Device("cpu", "local-task", "Xeon", "x86_64", ("pni", "sse4_2", "avx2", "
     ],
 )
 def test_fit(device, needs, fits):
-    assert (not device.misfit(needs)) is fits
+    assert (not backend_of_uri(device.uri).misfit(device, needs)) is fits
 
 
-def test_workers_take_a_hosts_gpus_in_turn():
-    gpus = tuple(replace(H200, uri=f"cuda://{number}") for number in range(3))
-    station = replace(Site(Settings()).station("cpu"), devices=gpus)
-    uris = [Checker(Settings(), (), slot=slot).executor(station)._uri for slot in range(5)]
-    assert uris == [gpu.uri for gpu in itertools.islice(itertools.cycle(gpus), 5)]
+@pytest.mark.parametrize(
+    ("device", "best"), [(H200, "sm_90"), (MI300X, "gfx942"), (GEFORCE, "ampere"), (RADEON, "rdna3")]
+)
+def test_what_to_compile_for_a_device(device, best):
+    assert backend_of_uri(device.uri).gpus.architectures_for(device)[0] == best
+
+
+def test_a_hidden_software_device_is_opened_by_its_uuid():
+    lavapipe = Device(name="llvmpipe", architecture="mesa", uuid="0123456789abcdef" * 2, is_software=True)
+    assert BACKENDS["vulkan"].gpus.uri_of(lavapipe, 0, []) == "vulkan://01234567-89ab-cdef-0123-456789abcdef"
 
 
 @pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
@@ -55,7 +61,7 @@ int hipGetDevicePropertiesR0600(char *p, int device) {
   strcpy(p, "AMD Instinct MI300X"); strcpy(p + 1160, "gfx942:sramecc+:xnack-"); return 0; }
 """)
     subprocess.run(["cc", "-shared", "-fPIC", "hip.c", "-o", "libamdhip64.so.7"], cwd=tmp_path, check=True)
-    code = "from runner.device.properties import _rocm; (d,) = _rocm(); print(d['name'], d['architecture'])"
+    code = "from runner.backends.rocm import ROCM; (d,) = ROCM.gpus.probe(); print(d.name, d.architecture)"
     assert (
         shell(sys.executable, "-c", code, env={"LD_LIBRARY_PATH": str(tmp_path)}).out == "AMD Instinct MI300X gfx942\n"
     )

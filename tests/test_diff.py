@@ -7,14 +7,16 @@ import pytest
 
 from runner.cli.main import main
 from runner.results.diff import Change, compare
-from runner.results.record import Failure, Result, Status, Timing
-from runner.results.results_file import Run, write_run
+from runner.results.results_file import write_run
+from runner.results.run import Run
+from runner.results.timing import Timing
+from tests.samples import as_stored_by_0_1, error, result
 
 
 def state(status, stage=None, **fields):
     if status in ("failed", "known-failure"):
-        fields["failures"] = (Failure(stage, "error: broken", "dense"),)
-    return Result("8x8x8_NN_f16_f32_f16", "cpu", Status(status), stage, **fields)
+        fields |= {"failures": (error(stage, f"error: broken at {stage}"),), "message": f"error: broken at {stage}"}
+    return result("8x8x8_NN_f16_f32_f16", "cpu", status, stage, **fields)
 
 
 def timed(*samples, **fields):
@@ -70,13 +72,22 @@ def in_scratch_folder(tmp_path, monkeypatch):
     ],
 )
 def test_transition(old, new, change, status, capsys):
-    sides = [[result] if result else [] for result in (old, new)]
+    sides = [[side] if side else [] for side in (old, new)]
     assert [each.change for each in compare(*sides)] == ([change] if change else [])
     write_run(Path("old.json"), Run(sides[0]))
     write_run(Path("new/shard.json"), Run(sides[1]))
-    assert main(["diff", "old.json", "new", "--markdown", "diff.md"]) == status
-    for text in (capsys.readouterr().out, Path("diff.md").read_text()):
-        assert (change.title if change else "No changes") in text
+    for _ in ("of today", "of gemmcheck 0.1"):
+        assert main(["diff", "old.json", "new", "--markdown", "diff.md"]) == status
+        for text in (capsys.readouterr().out, Path("diff.md").read_text()):
+            assert (change.title if change else "No changes") in text
+        as_stored_by_0_1(Path("old.json"))
+
+
+def test_results_are_paired_by_their_flags_only_where_there_are_several():
+    tuned_right, tuned_wrong = (replace(each, flags=("--tuned",)) for each in (VERIFIED, WRONG))
+    assert [each.change for each in compare([VERIFIED], [tuned_wrong])] == [Change.NEWLY_FAILING]
+    assert compare([VERIFIED, tuned_wrong], [tuned_wrong, VERIFIED]) == []
+    assert [each.change for each in compare([WRONG, tuned_right], [WRONG, tuned_wrong])] == [Change.NEWLY_FAILING]
 
 
 def test_targets_are_compared_apart():

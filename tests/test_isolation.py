@@ -3,40 +3,36 @@
 import json
 import os
 import signal
-import subprocess
-import sys
 from contextlib import closing
 
 import numpy as np
 import pytest
 
-from generators import GemmConfig
+from generators import GemmConfig, emit_mlir
 from generators.config import kernel_name
 from generators.signature import signature
-from generators.suite.case import Case
-from runner.compiler.build import build
+from runner.backends.targets import Target
+from runner.compiler.toolchain import BuildSpec
 from runner.device.executor import DeviceError, open_executor
+from runner.engine.machine import Machine
 from runner.engine.settings import Settings
-from runner.engine.station import Site
-from tests.support import edit, eventually, f32, processes_marked
+from tests.support import edit, eventually, f32, processes_marked, stages_or_statuses, start
 
 CASES = f32("2x2x2", "3x3x3", "4x4x4", "5x5x5")
 HANG = 'if grep -q 3x3x3 "$1"; then sleep 600; fi'
 
 
-def outcomes(ran):
-    return [result["stage"] or result["status"] for result in ran.results]
-
-
-def test_a_real_compiler_crash_fails_one_case_of_its_batch(check):
-    ran = check(*f32("2x2x2", "3x3x0", "4x4x4"), "--known-failures", "none", "--jobs", "1")
-    assert outcomes(ran) == ["verified", "compile", "verified"]
+def test_a_compiler_crash_fails_one_case_of_its_batch(check, crashing_compiler):
+    ran = check(*CASES[:3], "--iree", crashing_compiler, "--jobs", "1")
+    assert stages_or_statuses(ran) == ["verified", "compile", "verified"]
     assert ran.results[1]["message"] == "the compiler died of SIGFPE"
 
 
 def test_an_error_names_its_culprit_so_that_no_search_is_needed(check, wrapped_compiler, tmp_path):
-    broken = "4x4x4_NN_f8E5M2_f64_f64"
-    ran = check(*CASES[:2], broken, *CASES[2:], "--known-failures", "none", "--jobs", "1", "--iree", wrapped_compiler())
+    broken = "4x4x4_NN_f16_f32_f16"
+    compiler = wrapped_compiler('sed -i s/arith.truncf/arith.extf/ "$1"')
+    ran = check(*CASES[:2], broken, *CASES[2:], "--jobs", "1", "--iree", compiler)
+    assert ran.results[2]["failures"][0]["symptom"]["op"] == "arith.extf"
     assert [id for id, status in ran.statuses.items() if status != "verified"] == [broken]
     assert [len(line.split()) for line in (tmp_path / "compiles.log").read_text().splitlines()] == [5, 1, 4]
 
@@ -44,7 +40,7 @@ def test_an_error_names_its_culprit_so_that_no_search_is_needed(check, wrapped_c
 def test_a_hanging_compiler_fails_one_case_and_is_not_cached(check, wrapped_compiler, tmp_path):
     compiler = wrapped_compiler(f"[ -e {tmp_path}/mended ] || {HANG}")
     ran = check(*CASES[:2], "--iree", compiler, "--timeout", "7", "--jobs", "2", env={"MARK": str(tmp_path)})
-    assert outcomes(ran) == ["verified", "compile"]
+    assert stages_or_statuses(ran) == ["verified", "compile"]
     assert "timed out" in ran.results[1]["message"]
     assert not processes_marked(f"MARK={tmp_path}")
     (tmp_path / "mended").touch()
@@ -59,7 +55,7 @@ def test_a_failure_that_needs_the_batch_is_reported_as_such(check, wrapped_compi
     compiler = wrapped_compiler(f'if [ $(grep -c func.func "$1") -gt 1 ]; then {misbehaviour}; fi')
     for _ in ("cold", "warm"):
         ran = check(*CASES[:2], "--iree", compiler, "--jobs", "1")
-        assert outcomes(ran) == [stage, "verified"]
+        assert stages_or_statuses(ran) == [stage, "verified"]
         assert "only in a batch" in ran.results[0]["message"]
     assert check(CASES[0], "--iree", compiler, "--no-batch").status == 0
 
@@ -67,7 +63,7 @@ def test_a_failure_that_needs_the_batch_is_reported_as_such(check, wrapped_compi
 def test_a_module_that_does_not_load_fails_only_its_culprit(check, wrapped_compiler):
     import_absent = "func.func private @absent.f()\\nfunc.func @g() { func.call @absent.f() : () -> () return }\\n"
     compiler = wrapped_compiler(f'if grep -q 3x3x3 "$1"; then printf "{import_absent}" >> "$1"; fi')
-    assert outcomes(check(*CASES[:3], "--iree", compiler, "--jobs", "1")) == ["verified", "load", "verified"]
+    assert stages_or_statuses(check(*CASES[:3], "--iree", compiler, "--jobs", "1")) == ["verified", "load", "verified"]
 
 
 def test_a_kernel_that_never_ends_fails_one_case(gemmcheck, check, tmp_path):
@@ -82,30 +78,30 @@ def test_a_kernel_that_never_ends_fails_one_case(gemmcheck, check, tmp_path):
   return %late"""
     edit(tmp_path / "out/gemm_2x2x2_NN_f32_f32_f32.mlir", "return %sums", forever)
     ran = check("out", "--timeout", "7", "--jobs", "1")
-    assert outcomes(ran) == ["run", "verified"]
+    assert stages_or_statuses(ran) == ["run", "verified"]
     assert "timed out" in ran.results[0]["message"]
 
 
 def test_a_checking_process_that_dies_costs_one_case(check, wrapped_compiler):
     compiler = wrapped_compiler('if grep -q 3x3x3 "$1"; then kill -KILL $PPID; fi')
     ran = check(*CASES[:3], "--iree", compiler, "--jobs", "1")
-    assert outcomes(ran) == ["verified", "run", "verified"]
+    assert stages_or_statuses(ran) == ["verified", "run", "verified"]
 
 
 def test_a_compiler_that_cannot_describe_its_target_does_not_give_a_green_run(check, wrapped_compiler):
     edit(compiler := wrapped_compiler(), "exec ", 'case "$*" in *--compile-to*) kill -SEGV $$;; esac\nexec ')
     ran = check(CASES[0], "--iree", compiler)
-    assert (ran.status, outcomes(ran)) == (1, ["compiled"])
+    assert (ran.status, stages_or_statuses(ran)) == (1, ["compiled"])
 
 
 def test_the_worker_is_replaced_after_a_crash():
     config = GemmConfig.parse(CASES[0])
-    station = Site(Settings()).station("cpu")
-    module = build([Case(config)], station.toolchain)[0].module.content
+    machine = Machine(Settings(), print)
+    module = machine.builder(BuildSpec(Target("cpu"))).toolchain.compile(emit_mlir(config)).product
     call = kernel_name(config), signature(config), [np.ones((2, 2), np.float32)] * 2
-    with closing(open_executor(station.runtime, "local-task", 60)) as executor:
+    with closing(open_executor(machine.installation.runtime, "local-task", 60)) as executor:
         executor.load(module)
-        executor._server.process.send_signal(signal.SIGSEGV)
+        os.kill(executor._server.pid, signal.SIGSEGV)
         with pytest.raises(DeviceError, match="died of SIGSEGV"):
             executor.call(*call)
         executor.load(module)
@@ -119,10 +115,7 @@ def test_an_interrupt_keeps_the_results_and_leaves_no_process(wrapped_compiler, 
         f'[pipelines.later]\n[[cases]]\nids = ["{CASES[0]}"]\n[[cases]]\nids = ["{CASES[1]}"]\npipelines = "later"'
     )
     words = ["a.gemm.toml", "--target=cpu", f"--iree={compiler}", "--jobs=1", "--json=results.json"]
-    process = subprocess.Popen(
-        [sys.executable, "-m", "runner", "run", *words], cwd=tmp_path, env=os.environ | {"MARK": str(tmp_path)},
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )  # fmt: skip
+    process = start(tmp_path, "runner", "run", *words)
     log = tmp_path / "compiles.log"
     assert eventually(lambda: log.exists() and "3x3x3" in log.read_text())
     process.send_signal(how)

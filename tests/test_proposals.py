@@ -5,16 +5,19 @@ from pathlib import Path
 
 import pytest
 
-from generators.config import GemmConfig
 from runner.cli.main import main
-from runner.results.judge import Outcome, judge
-from runner.results.known_failures import Subject, read_known_failures
-from runner.results.record import STAGES, Failure, Status
-from runner.results.results_file import Run, write_run
+from runner.results.failure import Stage
+from runner.results.judge import judge
+from runner.results.known_failures import read_known_failures
+from runner.results.outcome import Outcome
+from runner.results.result import Status
+from runner.results.results_file import write_run
+from runner.results.run import Environment, Run
+from tests.samples import as_stored_by_0_1, error, wrong_values
 
 FILE = Path("known.toml")
 A, B, C = (f"{m}x8x8_NN_f16_f32_f16" for m in (1, 2, 3))
-BROKEN = Failure("compile", "error: no lowering")
+BROKEN = error("compile", "error: no lowering")
 
 
 @pytest.fixture(autouse=True)
@@ -23,9 +26,17 @@ def in_scratch_folder(tmp_path, monkeypatch):
 
 
 def outcome(id, *failures, target="cuda:sm_80", flags=(), iree="3.14.0rc20261115", features=()):
-    subject = Subject(id, GemmConfig.parse(id.partition(".")[0]), target, flags, iree, "GPU\n0", features)
-    reached = STAGES[:1] if failures and failures[0].stage == "compile" else STAGES
-    return Outcome(subject, reached, failures, ("dense", "selection"))
+    return Outcome(
+        id=id,
+        target=target,
+        flags=flags,
+        iree=iree,
+        device="GPU\n0",
+        features=features,
+        reached=(Stage.COMPILE,) if failures and failures[0].stage == "compile" else tuple(Stage),
+        failures=failures,
+        patterns=("dense", "selection"),
+    )
 
 
 def entries():
@@ -33,7 +44,7 @@ def entries():
 
 
 def save(outcomes, name="r.json"):
-    environment = {"iree_compiler": outcomes[0].subject.iree}
+    environment = Environment(iree_compiler=outcomes[0].iree)
     write_run(Path(name), Run([judge(each, entries()) for each in outcomes], environment))
     return name
 
@@ -53,14 +64,14 @@ def entry(name, body):
 def test_proposals_excuse_what_was_seen_and_no_more(capsys):
     def illegal(id, m):
         text = f"/tmp/x{m}/in.mlir:{m}:3: error: 'a.b' op in @gemm_{id} has \"no\" layout\\ for vector<{m}xf16>"
-        return outcome(id, Failure("compile", f"{text}\nnote: more"))
+        return outcome(id, error("compile", f"{text}\nnote: more"))
 
-    wrong = [Failure("check", "C[0, 0] = 1", pattern) for pattern in ("dense", "selection")]
+    wrong = [wrong_values(pattern) for pattern in ("dense", "selection")]
     outcomes = [
         illegal(A, 1),
         illegal(B, 22),
-        outcome(C, Failure("audit", "uses a narrower accumulator"), *wrong),
-        outcome(A, Failure("run", "exit 11"), target="cpu"),
+        outcome(C, error("audit", "uses a narrower accumulator"), *wrong),
+        outcome(A, error("run", "exit 11"), target="cpu"),
     ]
     known(outcomes)
     printed = tomllib.loads(capsys.readouterr().out)["failure"]
@@ -102,12 +113,14 @@ def test_each_release_gets_its_own_entry(capsys):
     assert main(["known", *files, "--file", str(FILE), "--write"]) == 0
     assert {each.iree for each in entries()} == {"==3.9", "==3.14"}
     main(["report", *files, "--json", "all.json"])
+    assert main(["known", "all.json", "--file", str(FILE)]) == 0
+    as_stored_by_0_1(Path("all.json"))
     assert main(["known", "all.json", "--file", str(FILE)]) == 2
     assert "give the files it was made from" in capsys.readouterr().err
 
 
 def test_a_failure_without_a_message_is_reported_and_gets_no_entry(capsys):
-    known([outcome(A, Failure("run", ""))], "--write")
+    known([outcome(A, error("run", ""))], "--write")
     assert f"# No entry can excuse {A}" in capsys.readouterr().out
     assert not FILE.exists()
 
@@ -160,10 +173,12 @@ def test_what_still_fails_elsewhere_is_reported_and_not_changed(body, failing, c
     assert f"# Stale entry e: narrow it by hand: {A} passed on cuda:sm_80" in capsys.readouterr().out
 
 
-def test_entries_for_features_are_matched_as_the_run_matched_them():
+@pytest.mark.parametrize("store", [lambda path: None, as_stored_by_0_1], ids=["today", "0.1"])
+def test_entries_for_features_are_matched_as_the_run_matched_them(store):
     FILE.write_text(entry("with", f"features = '+avx2'\nids = {[A, B]}") + entry("without", "features = '-avx2'"))
     outcomes = [outcome(*each, target="cpu", features=("avx2",)) for each in ([A], [B, BROKEN], [C, BROKEN])]
-    known(outcomes, "--write")
+    store(Path(save(outcomes)))
+    assert main(["known", "r.json", "--file", str(FILE), "--write"]) == 0
     assert [each.ids for each in entries()] == [{B}, set(), {C}]
 
 

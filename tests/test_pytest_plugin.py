@@ -1,3 +1,4 @@
+import inspect
 import json
 import os
 import re
@@ -5,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from xdist.scheduler import LoadGroupScheduling, LoadScopeScheduling
 
 from tests.support import edit
 
@@ -37,7 +39,7 @@ def test_x_and_last_failed_with_and_without_xdist(run_pytest, tmp_path):
     assert "1 failed, 3 passed" in run_pytest("suites/", CPU, "-n", "2").out
     assert run_pytest("suites/", CPU, "--lf").statuses == {"4x4x4_NN_f16_f32_f16": "failed"}
     stopped = run_pytest("suites/generated", CPU, "-x")
-    assert (stopped.status, len(stopped.results)) == (1, 1)
+    assert (stopped.status, len(stopped.results), stopped.environment["complete"]) == (1, 1, False)
 
 
 def test_a_batch_stays_on_one_worker(run_pytest, wrapped_compiler, tmp_path):
@@ -65,9 +67,42 @@ def test_bad_input_exits_2(run_pytest, tmp_path, more):
 
 def test_it_is_inert_in_other_projects(shell, tmp_path):
     (tmp_path / "test_other.py").write_text(
-        "import sys\ndef test_light():\n    assert not {'numpy', 'runner.pytest_plugin.driver'} & set(sys.modules)\n"
+        "import sys\ndef test_light():\n    assert not {'numpy', 'runner', 'generators'} & set(sys.modules)\n"
     )
     assert shell(sys.executable, "-m", "pytest", "-p", "no:hypothesispytest").status == 0
+
+
+@pytest.mark.parametrize("command", [("python", "-m", "pytest"), ("pytest",), ("pytest", "-n2")], ids=" ".join)
+@pytest.mark.parametrize("own", ["runner.py", "runner/__init__.py", "generators.py"])
+def test_a_project_keeps_its_own_runner(shell, tmp_path, command, own):
+    (tmp_path / own).parent.mkdir(exist_ok=True)
+    (tmp_path / own).write_text("MINE = True")
+    name = own.partition(".")[0].partition("/")[0]
+    (tmp_path / "test_other.py").write_text(f"import {name}\ndef test_mine():\n    assert {name}.MINE\n")
+    ran = shell(*command)
+    assert ran.status == 0, ran.out + ran.err
+
+
+def test_a_suite_in_such_a_project_gets_a_message(shell, tmp_path):
+    (tmp_path / "runner.py").write_text("")
+    (tmp_path / "a.gemm.toml").write_text(SUITE)
+    ran = shell(sys.executable, "-m", "pytest")
+    assert ran.status == 2
+    assert "hides gemmcheck's package" in ran.out + ran.err and "Traceback" not in ran.out + ran.err
+
+
+@pytest.mark.parametrize("more", [(), ("-n2",)], ids=["alone", "xdist"])
+def test_a_case_of_two_files_is_two_tests_and_one_result(run_pytest, tmp_path, more):
+    (tmp_path / "suites/b.gemm.toml").write_text(SUITE + "compile_only = 'cpu'")
+    ran = run_pytest("suites/a.gemm.toml", "suites/b.gemm.toml", CPU, *more)
+    assert "4 passed" in ran.out
+    assert (len(ran.results), ran.environment["planned"], ran.environment["complete"]) == (2, 2, True)
+
+
+def test_xdist_still_has_the_private_parts_that_the_scheduler_uses():
+    assert "self._split_scope(nodeid)" in inspect.getsource(LoadScopeScheduling)
+    assert "self.collection =" in inspect.getsource(LoadScopeScheduling)
+    assert issubclass(LoadGroupScheduling, LoadScopeScheduling)
 
 
 def test_two_socket_workers_with_their_own_caches_match_a_serial_run(run_pytest, tmp_path):
@@ -79,11 +114,14 @@ def test_two_socket_workers_with_their_own_caches_match_a_serial_run(run_pytest,
     clean = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
     servers = [
         subprocess.Popen(
-            [sys.executable, "-c", serve], cwd=tmp_path, stdout=subprocess.PIPE, text=True,
+            [sys.executable, "-c", serve],
+            cwd=tmp_path,
+            stdout=subprocess.PIPE,
+            text=True,
             env=clean | {"GEMMCHECK_CACHE_DIR": str(tmp_path / name)},
         )
         for name in ("one", "two")
-    ]  # fmt: skip
+    ]
     words = f"--override-ini=testpaths={tmp_path}/suites", CPU, "--gemm-target=cuda:sm_80"
     try:
         hosts = [f"--tx=socket=127.0.0.1:{server.stdout.readline().strip()}" for server in servers]

@@ -10,8 +10,11 @@ from markdown_it import MarkdownIt
 from runner.cli.main import main
 from runner.reports.markdown import markdown_report
 from runner.reports.overview import overview
-from runner.results.record import Failure, Result, Status, Timing
-from runner.results.results_file import Run, read_run, write_run
+from runner.results.result import Excuse
+from runner.results.results_file import read_run, write_run
+from runner.results.run import Environment, Run
+from runner.results.timing import Timing
+from tests.samples import as_stored_by_0_1, error, result
 
 MARKUP = "<img src=x> **b** `c` ``` [d](e) a|b \\| $x$ ~~f~~ &amp;\n# g"
 
@@ -22,16 +25,18 @@ def in_scratch_folder(tmp_path, monkeypatch):
 
 
 def case(m=1, status="verified", target="cpu", types="f16_f32_f16", **fields):
-    return Result(f"{m}x8x8_NN_{types}", target, Status(status), **fields)
+    return result(f"{m}x8x8_NN_{types}", target, status, **fields)
 
 
 def failed(m=1, message="error: no lowering", stage="compile", **fields):
-    failures = (Failure(stage, message),)
+    failures = (error(stage, message),)
     return case(m, "failed", stage=stage, message=message, failures=failures, fails_run=True, **fields)
 
 
 def save(name, results, **environment):
-    write_run(Path(name), Run(results, {"iree_compiler": "3.14.0", "devices": {"cpu": "Zen"}} | environment))
+    write_run(
+        Path(name), Run(results, Environment(**{"iree_compiler": "3.14.0", "devices": {"cpu": "Zen"}} | environment))
+    )
     return name
 
 
@@ -101,10 +106,32 @@ def test_a_merged_file_keeps_its_gap_until_the_shard_comes(report):
 
 
 def test_an_earlier_merge_in_the_folder_is_not_read_back(report):
-    for result in (failed(), case()):
-        save("in/r.json", [result])
+    for each in (failed(), case()):
+        save("in/r.json", [each])
         report("in", "--json", "in/all.json")
-        assert read_run(Path("in/all.json")).results == [result]
+        assert read_run(Path("in/all.json")).results == [each]
+
+
+def test_a_merged_file_can_be_added_to_in_place(report):
+    report(save("1.json", [case(1)]), "--json", "all.json")
+    assert report("all.json", save("2.json", [case(2)]), "--json", "all.json")[0] == 0
+    assert read_run(Path("all.json")).results == [case(1), case(2)]
+
+
+def test_a_runs_own_file_in_the_folder_is_not_replaced_by_the_merge(report):
+    save("in/a.json", [failed()])
+    save("in/b.json", [case(2)])
+    assert report("in", "--json", "in/a.json")[0] == 2
+    assert read_run(Path("in/a.json")).results == [failed()]
+
+
+def test_runs_of_0_1_that_differ_in_flags_are_counted_apart(report):
+    files = [save("a.json", [case(status="compiled")]), save("b.json", [case(flags=("--tuned",))])]
+    for name in files:
+        as_stored_by_0_1(Path(name))
+    _, text = report(*files)
+    assert "✓ 1 verified, ○ 1 compiled only" in text
+    assert "none; --tuned" in text
 
 
 def test_failures_set_the_status_only_on_request(report):
@@ -152,7 +179,7 @@ def test_what_was_not_executed_is_said_plainly(report):
 
 def test_failures_are_grouped_by_cause_and_known_ones_stand_apart(report):
     results = [failed(m, f"error: size {m} is odd", rerun=f"gemmcheck run {m}") for m in (1, 3)]
-    results.append(case(5, "known-failure", types="i8_i32_i32", known_reason="old: reported upstream"))
+    results.append(case(5, "known-failure", types="i8_i32_i32", excuses=(Excuse("old", "reported upstream"),)))
     failures, _, known = report(save("r.json", results))[1].partition("## Known failures (1)")
     assert "### `compile: size # is odd`: 2 cases" in failures
     assert "```\ngemmcheck run 1\n```" in failures
@@ -164,9 +191,9 @@ def test_users_text_stays_text():
     def structure(text):
         results = [
             replace(failed(message=text, rerun=text, stage="run", device=text), id=text, target=text),
-            case(status="known-failure", known_reason=text.replace("\n", " ")),
+            case(status="known-failure", excuses=(Excuse("", text),)),
         ]
-        content = overview(Run(results, {"started": text}), text, [text])
+        content = overview(Run(results, Environment(started=text)), text, [text])
         tokens = MarkdownIt("gfm-like", {"linkify": False}).parse(markdown_report(content))
         flat = [each for token in tokens for each in (token, *(token.children or ()))]
         return [each.type for each in flat if each.type != "text"], [each.content for each in flat]
@@ -195,7 +222,9 @@ def test_the_summary_of_20000_distinct_failures_fits_github():
         (["shard.json"], "shard.json: the environment is malformed: shard must be I/N"),
         (["devices.json"], "devices.json: the environment is malformed: devices"),
         (["r.json", "--html", "empty"], "is a folder"),
-        (["r.json", "--markdown", "r.json"], "would be overwritten"),
+        (["r.json", "--markdown", "r.json"], "would overwrite the input"),
+        (["r.json", "--json", "r.json"], "would overwrite the input"),
+        (["r.json", "--html", "x", "--markdown", "x"], "are one file"),
         (["r.json", "--not-executed", "cdua"], "did you mean 'cuda'"),
         (["r.json", "--expect-target", "gpu"], "unknown target"),
         (["r.json", "--expect-shards", "0"], "at least 1"),
@@ -206,7 +235,7 @@ def test_bad_input(report, words, cause):
     Path("other.json").write_text(json.dumps({"name": "x"}))
     save("r.json", [case()])
     save("shard.json", [], shard="3/2")
-    save("devices.json", [], devices=["cpu"])
+    save("devices.json", [], devices="cpu")
     status, text = report(*words)
     assert status == 2
     assert cause in text

@@ -6,8 +6,11 @@ import pytest
 
 from runner.reports.html_page import html_report
 from runner.reports.overview import overview
-from runner.results.record import Failure, Result, Status, Timing
-from runner.results.results_file import Run
+from runner.results.failure import Failure, Stage, Unstructured
+from runner.results.result import Excuse
+from runner.results.run import Run
+from runner.results.timing import Timing
+from tests.samples import result
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
 
@@ -42,11 +45,11 @@ def show(context, tmp_path):
 
 
 def case(m, status="verified", target="cpu", types="f16_f32_f16", **fields):
-    return Result(f"{m}x8x8_NN_{types}", target, Status(status), **fields)
+    return result(f"{m}x8x8_NN_{types}", target, status, **fields)
 
 
 def failed(m, message="C[0, 1] = 3, should be 2", stage="check", **fields):
-    failures = (Failure(stage, message, "dense"),)
+    failures = (Failure(Stage(stage), Unstructured(message, "dense" if stage == "check" else "")),)
     return case(m, "failed", stage=stage, message=message, failures=failures, fails_run=True, **fields)
 
 
@@ -56,7 +59,7 @@ SAMPLE = [
     failed(3, "error: no lowering", "compile", target="cuda:sm_80"),
     case(4, timing=Timing((1.0, 2.0, 3.0), 4_000_000, 1000)),
     case(4, "compiled", "cuda:sm_80"),
-    case(5, "known-failure", types="i8_i32_i32", known_reason="narrow: reported upstream"),
+    case(5, "known-failure", types="i8_i32_i32", excuses=(Excuse("narrow", "reported upstream"),)),
 ]
 
 

@@ -24,10 +24,14 @@ def test_all_four_targets_and_only_what_ran_is_verified(gemmcheck, tmp_path, lav
 
 def test_every_option_computes_what_the_reference_does(check):
     words = [
-        "5x6x7_TT_f16_f32_f16_batch2_dynBMNK", "5x6x8_NT_f16xi4_f32_f16_scaleB4", "4x4x6_NN_tf32_f32_f32",
-        "6x5x6_TN_f32_f32_f32_symmLL_alpha0p1_beta2", "5x1x7_NN_bf16_f32_bf16_vectorB_beta0",
-        "5x6x7_NN_ui8xi8_i32_i8_bias_relu_causal", "3x4x5_NN_f64_f64_f64_batch2_sharedB_group0x4x5and2x2x2",
-    ]  # fmt: skip
+        "5x6x7_TT_f16_f32_f16_batch2_dynBMNK",
+        "5x6x8_NT_f16xi4_f32_f16_scaleB4",
+        "4x4x6_NN_tf32_f32_f32",
+        "6x5x6_TN_f32_f32_f32_symmLL_alpha0p1_beta2",
+        "5x1x7_NN_bf16_f32_bf16_vectorB_beta0",
+        "5x6x7_NN_ui8xi8_i32_i8_bias_relu_causal",
+        "3x4x5_NN_f64_f64_f64_batch2_sharedB_group0x4x5and2x2x2",
+    ]
     assert check(*words).statuses == dict.fromkeys(words, "verified")
 
 
@@ -57,10 +61,10 @@ def test_a_module_never_runs_on_a_device_that_it_does_not_fit(check, lavapipe):
     assert "subgroup size" in ran.results[0]["message"]
 
 
-def test_known_failures_are_strict(check, tmp_path):
+def test_known_failures_are_strict(check, crashing_compiler, tmp_path):
     entry = '[[failure]]\nname = "a"\nreason = "b"\nstage = "compile"\ndiagnostic = "SIGFPE"\n'
     (tmp_path / "known.toml").write_text(entry)
-    ran = check(*f32("4x5x0"), SMALL, "--known-failures", "known.toml")
+    ran = check(*f32("3x3x3"), SMALL, "--known-failures", "known.toml", "--iree", crashing_compiler)
     assert (ran.status, list(ran.statuses.values())) == (1, ["known-failure", "unexpected-pass"])
 
 
@@ -73,13 +77,8 @@ def test_unsupported(check):
     assert "memory budget" in huge.out
 
 
-def test_a_build_folder_without_bindings_runs_with_its_own_tool(check, tmp_path):
-    installed = locate(None)
-    (tmp_path / "build/tools").mkdir(parents=True)
-    (tmp_path / "build/tools/iree-compile").symlink_to(installed.compiler)
-    tool = tmp_path / "build/tools/iree-run-module"
-    tool.write_text(f'#!/bin/sh\ntouch {tmp_path}/used\nexec {installed.runtime.tools}/iree-run-module "$@"\n')
-    tool.chmod(0o755)
+def test_a_build_folder_without_bindings_runs_with_its_own_tool(check, build_folder, tmp_path):
+    build_folder(f"touch {tmp_path}/used")
     assert check("40x24x8_NT_f16xi4_f32_f16", "--iree", "build").statuses == {"40x24x8_NT_f16xi4_f32_f16": "verified"}
     assert (tmp_path / "used").exists()
     assert check(*f32("33x20x50"), "--iree", "build", *DEMOTION).results[0]["stage"] == "check"
@@ -92,8 +91,26 @@ def test_an_old_release_runs_with_its_own_runtime(check, iree_3_1, lavapipe):
 
 def test_a_compiler_without_its_runtime_is_named_once(check, iree_3_1):
     ran = check(*f32("2x2x2", "3x3x3"), "--iree", locate(iree_3_1).compiler)
-    assert (ran.status, set(ran.statuses.values())) == (0, {"compiled"})
+    assert ran.refused("cannot load the modules")
     assert ran.err.count("cannot load the modules") == 1
+    assert check(*f32("2x2x2"), "--iree", locate(iree_3_1).compiler, "--compile-only").status == 0
+
+
+def test_a_product_is_compiled_by_its_name_and_matched_by_its_architecture(check, tmp_path):
+    (tmp_path / "a.gemm.toml").write_text('[[cases]]\nshapes = "4x4x4"\ntargets = "rocm:gfx942"')
+    (result,) = check("a.gemm.toml", "--target", "hip:mi300x", "--compile-only").results
+    assert (result["target"], result["status"]) == ("rocm:mi300x", "compiled")
+
+
+@pytest.mark.parametrize("command", ["run", "repro", "reduce"])
+def test_the_rerun_command_keeps_compile_only(check, shell, command):
+    (result,) = check(*f32("64x64x64"), "--target", "cuda:sm_80", "--compile-only", *DEMOTION).results
+    _, _, *words = shlex.split(result["rerun"])
+    assert "--compile-only" in words
+    more = {"run": [], "repro": ["--out=out"], "reduce": ["--out=out", "--seconds=0"]}[command]
+    again = shell("gemmcheck", command, *words, *more)
+    assert again.status == (1 if command == "run" else 0)
+    assert result["message"] in again.out
 
 
 def test_dump_dir(check, tmp_path):

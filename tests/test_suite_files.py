@@ -9,10 +9,12 @@ from generators import GemmConfig
 from generators.config import spell_types
 from generators.element_types import ELEMENT_TYPES
 from generators.errors import InputError
-from generators.suite.suite_file import built_in_suites, read_suite, suite_text
+from generators.suite.suite_file import built_in_suites, suite_text
 from generators.suite.tables import Table
 from generators.suite.versions import in_range
-from runner.engine.selection import cost, read_cases, shard
+from runner.engine.shards import cost, membership
+from runner.engine.sources import read_file
+from runner.results.run import Shard
 from tests.support import configs
 
 SUITE = """format = 1
@@ -36,14 +38,26 @@ pipelines = "fast"
 
 def read(folder, text):
     (folder / "a.gemm.toml").write_text(text)
-    return read_suite(folder / "a.gemm.toml")
+    return read_file(folder / "a.gemm.toml").cases
+
+
+def read_cases(name):
+    return read_file(built_in_suites()[name]).cases
+
+
+def shard(cases, which):
+    return list(filter(membership(cases, Shard(which)), cases))
 
 
 def test_lists_includes_and_excludes(tmp_path):
     assert [case.id for case in read(tmp_path, SUITE)] == [
-        "1x1x1_NN_f16_f32_f16", "9x9x9_TT_f32_f32_f32.fast", "1x2x3_NN_f16_f32_f16.fast",
-        "1x2x3_NN_f16_f32_f16_batch2.fast", "1x2x3_NN_i8_i32_i32.fast", "16x2x3_NN_i8_i32_i32.fast",
-    ]  # fmt: skip
+        "1x1x1_NN_f16_f32_f16",
+        "9x9x9_TT_f32_f32_f32.fast",
+        "1x2x3_NN_f16_f32_f16.fast",
+        "1x2x3_NN_f16_f32_f16_batch2.fast",
+        "1x2x3_NN_i8_i32_i32.fast",
+        "16x2x3_NN_i8_i32_i32.fast",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -58,6 +72,8 @@ def test_lists_includes_and_excludes(tmp_path):
         ('= "fast"', '= "fats"', ":16: unknown pipeline"),
         ("flags =", "flag =", ":3: unknown key"),
         ("format = 1", "format = 2", ":1: format 2 is newer"),
+        ("N = 2", 'N = 2\ntargets = "tpu"', ":12: unknown target"),
+        ("N = 2", 'N = 2\nrequire_instructions = { cpu = "fma" }', ":12: CPU code is not audited"),
         ("min = 2", "least = 2", ":15: unknown bound"),
         (
             'flags = ["--iree-opt-level=O3"]',
@@ -71,6 +87,13 @@ def test_lists_includes_and_excludes(tmp_path):
 def test_errors_name_the_line(tmp_path, old, new, message):
     with pytest.raises(InputError, match=f"a.gemm.toml.*{message}"):
         read(tmp_path, SUITE.replace(old, new))
+
+
+@pytest.mark.parametrize("line", ["{} = 1", "[{}]", "[[ {} ]]", "x = {{ y = 1, {} = 1 }}"])
+@pytest.mark.parametrize("part", ["a.", "a . ", '"a.\\"".', "'a'."])
+def test_a_key_of_endless_parts_is_refused_before_it_is_parsed(tmp_path, line, part):
+    with pytest.raises(InputError, match=r"a.gemm.toml:2: a key has more dotted parts than the limit"):
+        read(tmp_path, "format = 1\n" + line.format(part * 30_000 + "a"))
 
 
 VALUES = ["1", "-1", "1.5", "true", '"x"', '""', "[]", "[[1]]", "[{a = 1}]", "{}", "{not = {}}", "1979-05-27", "nan"]
@@ -113,8 +136,14 @@ def test_shards_are_disjoint_even_and_blind_to_order():
 
 @pytest.mark.parametrize(
     ("version", "versions", "inside"),
-    [("3.14.0rc20261115", ">=3.14", True), ("3.9.0", ">=3.10", False), ("3.6.1", ">=3.1, <=3.6", True),
-     ("3.7.1", "3.7", True), ("source build", ">=3.14", True), ("3.1.0", "", True)],
-)  # fmt: skip
+    [
+        ("3.14.0rc20261115", ">=3.14", True),
+        ("3.9.0", ">=3.10", False),
+        ("3.6.1", ">=3.1, <=3.6", True),
+        ("3.7.1", "3.7", True),
+        ("source build", ">=3.14", True),
+        ("3.1.0", "", True),
+    ],
+)
 def test_version_ranges(version, versions, inside):
     assert in_range(version, versions) is inside

@@ -38,16 +38,31 @@ def test_a_moved_reproducer_fails_until_the_bug_is_mended(gemmcheck, shell, tmp_
     assert mended.status == 0, mended.out + mended.err
 
 
-def test_a_compile_failure(gemmcheck, shell, tmp_path):
-    gemmcheck("repro", *f32("4x5x0"), "--target=cpu", "--out=out")
+@pytest.fixture
+def edited(gemmcheck, tmp_path):
+    """A generated folder of one kernel, with one change."""
+
+    def make(old, new, *options):
+        gemmcheck("generate", "--shape=5x7x9", "--dtype=f32", *options, "--out=mine")
+        edit(*(tmp_path / "mine").glob("*.mlir"), old, new)
+        return "mine"
+
+    return make
+
+
+def test_a_compile_failure(gemmcheck, edited, shell, tmp_path):
+    gemmcheck("repro", edited("linalg.matmul", "linalg.nothing"), "--target=cpu", "--out=out")
     assert shell("out/run.sh").status != 0
-    edit(tmp_path / "out/repro.mlir", "4x0x", "4x1x")
-    edit(tmp_path / "out/repro.mlir", "<0x5x", "<1x5x")
+    edit(tmp_path / "out/repro.mlir", "linalg.nothing", "linalg.matmul")
     assert shell("out/run.sh").status == 0
+    again = gemmcheck("repro", "mine", "--target=cpu", "--out=out")
+    assert "Kept your edited file as out/repro.mlir.edited-1" in again.out
+    assert [path.name for path in (tmp_path / "out").glob("*.edited-*")] == ["repro.mlir.edited-1"]
 
 
-def test_an_overwritten_input(gemmcheck, shell):
-    gemmcheck("repro", "5x7x9_NN_f32_f32_f32_dynM_accumulate", "--target=cpu", "--out=out")
+def test_an_overwritten_input(gemmcheck, edited, shell):
+    alias = "%in_c = hal.tensor.alias %finished : tensor<?x7xf32>{%M} to %c : tensor<?x7xf32>\n  return %in_c"
+    gemmcheck("repro", edited("return %finished", alias, "--beta=2", "--dynamic=M"), "--target=cpu", "--out=out")
     ran = shell("out/run.sh")
     assert ran.status == 1
     assert "\n0 of 35 elements are wrong" in ran.out and "35 of 35 elements are wrong" in ran.out
@@ -56,7 +71,7 @@ def test_an_overwritten_input(gemmcheck, shell):
 def test_nothing_is_written_for_a_case_that_passes_or_over_foreign_files(gemmcheck, tmp_path):
     assert gemmcheck("repro", *f32("2x2x2"), "--target=cpu", "--out=out").refused("does not fail")
     (tmp_path / "run.sh").write_text("mine")
-    assert gemmcheck("repro", *f32("4x5x0"), "--target=cpu", "--out=.").refused("did not write")
+    assert gemmcheck("repro", *f32("32x32x32"), *DEMOTION, "--target=cpu", "--out=.").refused("did not write")
     assert [path.name for path in tmp_path.iterdir()] == ["run.sh"]
 
 
@@ -89,6 +104,18 @@ def test_reduce_keeps_only_what_the_failure_needs(gemmcheck, shell, tmp_path):
     assert shell("out/run.sh").status == 1
     mend(tmp_path / "out/run.sh")
     assert shell("out/run.sh").status == 0
+
+
+def test_only_a_missing_instruction_keeps_the_sizes(gemmcheck, wrapped_compiler, tmp_path):
+    def reduced(*words):
+        gemmcheck("reduce", *words, "--target=cuda:sm_80", "--out=out")
+        return json.loads((tmp_path / "out/repro.json").read_text())["id"]
+
+    compiler = wrapped_compiler("""echo "x: error: 'a.b' op requires a layout"; exit 1""")
+    assert reduced("64x64x64_NN_i32_i32_i32", f"--iree={compiler}").startswith("1x1x1_")
+    suite = '[[cases]]\nshapes = "64x64x64"\ntypes = "i32"\nrequire_instructions = { cuda = "mma.sync" }'
+    (tmp_path / "a.gemm.toml").write_text(suite)
+    assert reduced("a.gemm.toml") == "64x64x64_NN_i32_i32_i32"
 
 
 def test_a_seed_gives_one_sequence_that_reaches_every_field():

@@ -8,6 +8,7 @@ import pytest
 
 from generators.config import GemmConfig
 from runner import verify
+from runner.backends.targets import target_names
 from runner.oracle.allowances import ALLOWANCES, granted
 from runner.oracle.contract import Contract
 from runner.oracle.diagnosis import diagnose
@@ -237,10 +238,11 @@ def test_f64_is_never_computed_in_less(gemm):
         ("f16_f16_f16", "cpu", ()),
         ("f32_f32_f32", "cpu", ("flush-f32",)),
         ("i8_i32_i32", "vulkan", ()),
+        ("f16_f32_f32", "rocm:mi250x", ("matrix-sums", "flush-f16")),
     ],
 )
 def test_a_target_gets_only_its_own_allowances(types, target, due):
-    assert granted(GemmConfig.parse(f"4x4x4_NN_{types}"), target, ()) == due
+    assert granted(GemmConfig.parse(f"4x4x4_NN_{types}"), target_names(target), ()) == due
 
 
 def test_an_f32_reference_changes_only_realistic_data():

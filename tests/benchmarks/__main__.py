@@ -48,6 +48,10 @@ def few(folder, cases):
     at_most("32 cases, cold", ours, measure.floor(folder, cases[:32], "cpu"), "floor", 1.3)
 
 
+def start(folder, _):
+    at_most("One case, warm, in CPU time", *measure.one_warm_case(folder), "imports", 3)
+
+
 def gpu(folder, cases):
     for target in ("cuda:sm_80", "rocm:gfx942"):
         ours = measure.gemmcheck(folder, cases, target, "gpu")
@@ -71,7 +75,7 @@ def lists(folder, _):
     row("`--help`", "the slowest of three commands", f"{seconds:.2f} s", "under 0.3 s", seconds < 0.3)
 
 
-PARTS = {part.__name__: part for part in (cpu, few, gpu, large, lists)}
+PARTS = {part.__name__: part for part in (cpu, few, start, gpu, large, lists)}
 
 parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
 parser.add_argument("--part", action="append", choices=PARTS, help="default: all")

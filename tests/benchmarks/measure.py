@@ -2,6 +2,8 @@
 
 import os
 import random
+import resource
+import statistics
 import subprocess
 import sys
 import time
@@ -14,16 +16,21 @@ from generators import GemmConfig, emit_mlir
 from generators.config import kernel_name
 from generators.signature import signature
 from generators.suite.suite_file import suite_text
-from runner.compiler.flags import target_flags
-from runner.compiler.toolchain import Compiler
+from runner.backends.targets import Target
+from runner.compiler.toolchain import BuildSpec
+from runner.engine.machine import Machine
+from runner.engine.settings import Settings
 from runner.oracle.contract import Contract
 from runner.oracle.numbers import encode
 from runner.oracle.trials import Trials
 from runner.system.host import cores
-from runner.system.installation import locate
 
-IREE = locate(None)
-VERSION = Compiler.at(IREE.compiler).version
+MACHINE = Machine(Settings(), print)
+VERSION = MACHINE.compiler.version
+
+
+def target_flags(target):
+    return MACHINE.builder(BuildSpec(Target.parse(target))).toolchain.flags
 
 
 def small_cases(count):
@@ -56,7 +63,7 @@ def on_all_cores(work, items):
 def compile_module(folder, configs, target, *flags):
     source = folder / f"{kernel_name(configs[0])}.mlir"
     source.write_text("".join(map(emit_mlir, configs)))
-    call(IREE.compiler, source, *target_flags(target, VERSION), *flags, "-o", source.with_suffix(".vmfb"))
+    call(MACHINE.compiler.binary, source, *target_flags(target), *flags, "-o", source.with_suffix(".vmfb"))
     return source.with_suffix(".vmfb")
 
 
@@ -67,7 +74,7 @@ def baseline(folder, configs):
     def one(config):
         source = folder / f"{kernel_name(config)}.mlir"
         source.write_text(emit_mlir(config))
-        call(compiler, source, *target_flags("cpu", VERSION), "-o", source.with_suffix(".vmfb"))
+        call(compiler, source, *target_flags("cpu"), "-o", source.with_suffix(".vmfb"))
         inputs = [f"--input={'x'.join(map(str, tensor.shape))}xf16=1" for tensor in signature(config).arguments]
         call(runner, "--device=local-task", f"--module={source.with_suffix('.vmfb')}", *inputs, "--output=")
 
@@ -93,6 +100,21 @@ def gemmcheck(folder, configs, target, cache, status=0, one_core=False):
     )
     pin = (lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])) if one_core else None
     return timed(lambda: call(sys.executable, "-m", "runner", *words, status=status, preexec_fn=pin))
+
+
+def one_warm_case(folder):
+    """CPU seconds for it, and for what it cannot do without: starting Python with numpy and IREE's runtime."""
+
+    def cpu_seconds(*words):
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        call(sys.executable, *words, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"})
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+    run = "-m", "runner", "run", "4x4x4_NN_f32_f32_f32", "--target=cpu", f"--cache-dir={folder / 'one'}"
+    cpu_seconds(*run)
+    pairs = [(cpu_seconds(*run), cpu_seconds("-c", "import numpy.random, iree.runtime")) for _ in range(9)]
+    return tuple(map(statistics.median, zip(*pairs, strict=True)))
 
 
 def listing(folder, count, collect):
