@@ -48,7 +48,6 @@ def with_whole_outcome(record: dict[str, Any]) -> Result:
         skip=_skip(result),
         device_required=result.lacks_required_device,
         excuses=_excuses(result),
-        features=None,
     )
 
 

@@ -33,7 +33,7 @@ class Outcome:
     target: str
     flags: tuple[str, ...] = ()  # The pipeline's compiler flags, then the user's.
     iree: str = ""  # The compiler's version.
-    features: tuple[str, ...] | None = ()  # The target's, which for `cpu` vary with the host. None if not recorded.
+    features: tuple[str, ...] | None = None  # The target's, if recorded. For `cpu` they vary with the host.
     device: str = ""  # Empty unless the module was handed to one.
     suite: str = ""
     rerun: str = ""  # A shell command.
