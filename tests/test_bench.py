@@ -25,16 +25,12 @@ def test_only_a_verified_kernel_is_timed(gemmcheck, tmp_path):
     assert (tmp_path / "roof.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_a_failure_of_the_benchmark_tool_goes_to_the_judge(gemmcheck, build_folder, tmp_path):
+def test_a_failure_of_the_benchmark_tool_fails_the_case(gemmcheck, build_folder):
     build = build_folder('case "$0" in *benchmark*) echo "no clock"; exit 1;; esac')
-    words = "bench", "4x4x4_NN_f32_f32_f32", "--target=cpu", f"--iree={build}", "--json=results.json"
-    ran = gemmcheck(*words)
-    assert (ran.status, ran.results[0]["stage"]) == (1, "run")
-    (tmp_path / "known.toml").write_text(
-        '[[failure]]\nname = "a"\nreason = "b"\nstage = "run"\ndiagnostic = "no clock"'
-    )
-    ran = gemmcheck(*words, "--known-failures=known.toml")
-    assert (ran.status, ran.results[0]["status"], ran.results[0]["timing"]) == (0, "known-failure", None)
+    ran = gemmcheck("bench", "4x4x4_NN_f32_f32_f32", "--target=cpu", f"--iree={build}", "--json=results.json")
+    (result,) = ran.results
+    assert (ran.status, result["status"], result["stage"], result["timing"]) == (1, "failed", "run", None)
+    assert result["failures"][0]["symptom"]["text"] == "no clock"
 
 
 def test_a_slowdown_must_exceed_the_noise():

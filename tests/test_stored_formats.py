@@ -40,7 +40,12 @@ def test_known_failures():
     (entry,) = read_known_failures([STORED / "known-failures.toml"])
     assert entry.covers(
         Outcome(
-            id=GemmConfig(1, 1, 6).id, target="cpu", flags=("--iree-opt-level=O3",), iree="3.14.0", device="AMD EPYC"
+            id=GemmConfig(1, 1, 6).id,
+            target="cpu",
+            flags=("--iree-opt-level=O3",),
+            iree="3.14.0",
+            features=("avx2",),
+            device="AMD EPYC",
         )
     )
 

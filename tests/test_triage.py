@@ -61,7 +61,9 @@ def test_a_compile_failure(gemmcheck, edited, shell, tmp_path):
 
 
 def test_an_overwritten_input(gemmcheck, edited, shell):
-    alias = "%in_c = hal.tensor.alias %finished : tensor<?x7xf32>{%M} to %c : tensor<?x7xf32>\n  return %in_c"
+    alias = """%storage = hal.tensor.export %c : tensor<?x7xf32>{%M} -> !hal.buffer_view
+  %in_c = hal.tensor.alias %finished : tensor<?x7xf32>{%M} to %storage : !hal.buffer_view
+  return %in_c"""
     gemmcheck("repro", edited("return %finished", alias, "--beta=2", "--dynamic=M"), "--target=cpu", "--out=out")
     ran = shell("out/run.sh")
     assert ran.status == 1

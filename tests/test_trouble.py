@@ -68,7 +68,7 @@ def test_a_space_in_the_install_path_is_worked_around(check, tmp_path):
 
 
 def test_a_missing_linker_ends_the_run_and_is_not_remembered(check, tmp_path):
-    compiler = copy_of_compiler(tmp_path / "iree", without=["iree-lld"])
+    compiler = copy_of_compiler(tmp_path / "broken", without=["iree-lld"])
     bare = {"PATH": str(tmp_path / "nothing")}
     assert check(A, "--iree", compiler, env=bare).refused("linker")
     assert check(A, env={"IREE_LLVM_EMBEDDED_LINKER_PATH": "absent"}).refused("cannot build anything")

@@ -38,6 +38,7 @@ class Driver:
         self._checking: _Checking | None = None
         self.warnings: list[str] = []
         self.trouble_status = 0  # The exit status, once something has ended the run.
+        self._trouble_message = ""
 
     @classmethod
     def of(cls, config: pytest.Config) -> "Driver":
@@ -52,7 +53,7 @@ class Driver:
     def collect(self, path: Path, session: pytest.Session) -> list[JobKey]:
         """The jobs of a file."""
         if not self.trouble_status:
-            with self._stopping_on_trouble(session):
+            with self._noting_trouble():
                 self._selection = self._selection or Selection(self.machine)
                 source = read_file(Path(os.path.relpath(path)))
                 return self._selection.add(replace(source, is_named=session.isinitpath(path)))
@@ -61,17 +62,18 @@ class Driver:
     def result(self, job: JobKey, session: pytest.Session) -> Result | None:
         """None if the run cannot go on."""
         if self._checking and not self.trouble_status:
-            with self._stopping_on_trouble(session):
+            with self._noting_trouble():
                 return self._checking.result(job)
+        session.shouldstop = self._trouble_message
         return None
 
     @contextlib.contextmanager
-    def _stopping_on_trouble(self, session: pytest.Session) -> Iterator[None]:
-        """As a command would end: with one message and its status, and not with a failure for each test."""
+    def _noting_trouble(self) -> Iterator[None]:
+        """The run then ends as a command would: with one message and its status, and not a failure for each test."""
         try:
             yield
         except Exception as error:
-            self.trouble_status, session.shouldstop = status_and_message(error)
+            self.trouble_status, self._trouble_message = status_and_message(error)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(
@@ -80,7 +82,7 @@ class Driver:
         """After `-k` and the like have had their say, keep this shard's items."""
         yield
         if self._selection and not self.trouble_status:
-            with self._stopping_on_trouble(session):
+            with self._noting_trouble():
                 work = self._selection.work(wanted=set(_jobs_of(items).values()))
                 ours = {job.key for job in work.jobs}
                 others = {item: None for item, job in _jobs_of(items).items() if job not in ours}
@@ -90,6 +92,8 @@ class Driver:
                     self._checking = _Checking(work, items, _worker_number(self._config))
         if self.trouble_status:
             items.clear()
+            # Not sooner: xdist takes a worker that stops while it collects for one that was interrupted.
+            session.shouldstop = self._trouble_message
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:

@@ -23,7 +23,9 @@ def to_json(record: Any) -> dict[str, Any]:
 
 
 def _value_to_json(value: Any, hint: Any = None) -> Any:
-    if value is None or isinstance(value, str | int | float | dict):
+    if isinstance(value, str):
+        return str(value)  # It may be of a subclass, such as an enum.
+    if value is None or isinstance(value, int | float | dict):
         return value
     if isinstance(value, tuple):
         return [_value_to_json(each) for each in value]
