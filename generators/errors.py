@@ -37,7 +37,7 @@ def unknown(what: str, name: object, choices: Iterable[str]) -> InputError:
     choices = list(choices)
     nearest = difflib.get_close_matches(str(name), choices, n=1)
     hint = f"did you mean {nearest[0]!r}? " if nearest else ""
-    return InputError(f"unknown {what} {name!r}; {hint}known: {', '.join(choices)}")
+    return InputError(f"unknown {what} {name!r}; {hint}known: {', '.join(choices) or 'none'}")
 
 
 def exit_status(command: Callable[[], int]) -> int:

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from generators.config import GemmConfig
 from generators.element_types import ELEMENT_TYPES
 from generators.errors import InputError
+from generators.options import OPTIONS
 from runner import verify
 from runner.oracle.allowances import ALLOWANCES, granted
 from runner.oracle.contract import Contract
@@ -55,10 +56,7 @@ def configs(draw):
         "batch": sometimes(1, 2, 9, 0),
         "dynamic": sometimes("K"),
         "vector": sometimes("lhs", "rhs"),
-        "bias": sometimes(True),
-        "relu": sometimes(True),
-        "causal": sometimes(True),
-        "accumulate": sometimes(True),
+        **{option.field: sometimes(True) for option in OPTIONS if not option.metavar and option.field != "shared_rhs"},
     }
     if fields["batch"] is not None:
         fields["shared_rhs"] = draw(st.booleans())

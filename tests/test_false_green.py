@@ -160,6 +160,7 @@ def test_a_target_that_the_bundle_lacks(gemmcheck, check, shell):
     assert check("b.zip", B, "--target", "cuda").refused("has no build for cuda")
     ran = shell(sys.executable, "-m", "pytest", "b.zip", "--gemm-target=cpu", "--gemm-target=cuda")
     assert ran.status == 2 and "has no build for cuda" in ran.out
+    assert check("b.zip", "--device=cuda://0").refused("no build of the bundle")
     assert "--tier changes nothing" in check("b.zip", "--tier=nightly").err
 
 

@@ -89,6 +89,14 @@ def test_an_activation_that_saturates_hides_no_fault(types):
     assert [name for name, gemm in faulty.items() if verify(case, gemm.kernel(case))] == []
 
 
+@pytest.mark.usefixtures("relu_is_capped")
+@pytest.mark.parametrize("alpha", [13, 20, 1000])
+def test_an_alpha_past_the_cap_leaves_products_to_check(alpha):
+    case, right = GemmConfig.parse(f"19x13x37_NN_i8_i32_i32_alpha{alpha}_bias_relu"), Gemm(relu=capped)
+    assert verify(case, right.kernel(case))
+    assert not verify(case, replace(right, a=np.zeros_like).kernel(case))
+
+
 @np.errstate(all="ignore")
 def test_an_addend_may_vary_along_any_axes(monkeypatch):
     """The patterns take its shape from its record, so a bias per row needs nothing of them."""

@@ -328,3 +328,17 @@ def test_a_diagnosis_has_the_lost_bits_as_numbers(gemm, due):
 
 def test_known_failures_can_name_every_pattern():
     assert sorted(PATTERNS) == sorted([*FLOAT_PATTERNS, *INTEGER_PATTERNS, "inputs"])
+
+
+@pytest.mark.parametrize("words", ["", "_symmLU"])
+def test_a_kernel_that_flushes_only_its_f16_sums_passes_where_that_is_allowed(words):
+    config = GemmConfig.parse(f"9x7x9_NN_f8E5M2_f16_f8E5M2{words}")
+
+    def kernel(a, b):
+        a, b, result_type = a.astype(np.float64), b.astype(np.float64), a.dtype
+        a = np.where(np.tri(9, dtype=bool), a.T, a) if config.symmetric else a
+        sums = (a[:, :, None] * b[None]).sum(axis=1).astype(np.float16)
+        return np.where(np.abs(sums) < 2.0**-14, np.float16(0), sums).astype(result_type)
+
+    verdict = verify(config, kernel, allow=["flush-f16"])
+    assert verdict, verdict.message

@@ -59,7 +59,8 @@ class Backend:
 
     # From an architecture or a product, and the compiler's version.
     compiler_flags: Callable[[str, str], tuple[str, ...]]
-    # From a module that the compiler has annotated with its target. None if that says nothing.
+    # From a module that the compiler has annotated with its target.
+    # With None, no case is executed, and the run fails.
     read_needs: Callable[[str], Needs | None]
     # None if the emitted code is not audited.
     instruction_set: InstructionSet | None

@@ -1,7 +1,7 @@
 """This machine, as the settings ask to use it: its compiler, its cache and its devices."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import cached_property
 
@@ -31,7 +31,10 @@ class Machine:
     def __init__(self, settings: Settings, warn: Callable[[str], None]) -> None:
         self.settings = settings
         self.processes = settings.jobs or host.cores()
-        self.requested = _requested_targets(settings)
+        self.requested = [Target.parse(name) for name in settings.target]
+        self._targets_of_devices = [Target(backend_of_uri(uri).name) for uri in settings.device]
+        if self.requested:
+            self.check_devices_are_for(self.requested, "no --target")
         allowance_names(settings.allow)
         if settings.reference not in REFERENCES:
             raise unknown("reference", settings.reference, REFERENCES)
@@ -58,8 +61,13 @@ class Machine:
     @cached_property
     def targets(self) -> tuple[Target, ...]:
         """To compile for."""
-        wanted = self.requested or [Target(backend.name) for backend in BACKENDS.values() if backend.is_default]
-        return tuple(dict.fromkeys(map(self.resolve, wanted)))
+        defaults = [Target(backend.name) for backend in BACKENDS.values() if backend.is_default]
+        return tuple(dict.fromkeys(map(self.resolve, self.requested or self._targets_of_devices or defaults)))
+
+    def check_devices_are_for(self, targets: Collection[Target], none_of_them: str) -> None:
+        for uri in self.settings.device:
+            if not any(serves(target.backend, uri) for target in targets):
+                raise InputError(f"--device names a {backend_of_uri(uri).name} device, but {none_of_them} is for one")
 
     def job(self, case: Case, target: Target) -> Job | None:
         """None if the case is not for this target, or its pipeline not for this compiler."""
@@ -169,13 +177,3 @@ class Machine:
                 f"--compile-only. The runtime says: {error}"
             )
         return ""
-
-
-def _requested_targets(settings: Settings) -> list[Target]:
-    """By `--target`, or else by `--device`."""
-    targets = [Target.parse(name) for name in settings.target]
-    for uri in settings.device:
-        backend = backend_of_uri(uri)
-        if targets and not any(serves(target.backend, uri) for target in targets):
-            raise InputError(f"--device names a {backend.name} device, but no --target is for one")
-    return targets or [Target(backend_of_uri(uri).name) for uri in settings.device]

@@ -123,6 +123,8 @@ class Selection:
         if bundles and lacking and (not has_suites or lacking == requested):
             paths = ", ".join(str(bundle.path) for bundle in bundles)
             raise InputError(f"{paths}: has no build for {lacking[0]}, only for {', '.join(sorted(map(str, bundled)))}")
+        if bundles and not has_suites:
+            self._machine.check_devices_are_for(bundled, "no build of the bundle")
         if self._jobs:
             for target in _without_match(requested, {job.target for job in self._jobs.values()}):
                 self._machine.warn(f"no selected case is for {target}")

@@ -65,7 +65,8 @@ class BitBudget(NamedTuple):
     a whole number of units, the unit being 2^(wide_exponent + thin_exponent), within the room.
 
     Each exponent makes all of its side's integers normal values of their type. The unit is a normal
-    value of the accumulator's type, and low enough that the largest sum is finite.
+    value of the accumulator's type, and low enough that the largest sum is finite. An alpha at the edge
+    of its range may push it below what suits alpha, but the draw's epilogue then gets a bound.
     """
 
     wide: int

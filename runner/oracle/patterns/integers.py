@@ -17,6 +17,7 @@ _FEWEST_RESULTS = 64  # A smaller matrix is drawn again, or a fault could pass b
 _KINDS_OF_ROW = 4
 _ALL_LEAST, _ALL_GREATEST, _NEAR_GREATEST, _HALF_OF_EACH = range(_KINDS_OF_ROW)
 _NEAR = 4
+_SMALL_SUM_FACTOR = 4
 
 
 def integers(pool: Pool, rng: Rng) -> Iterator[Draw]:
@@ -27,10 +28,12 @@ def integers(pool: Pool, rng: Rng) -> Iterator[Draw]:
     one the values are confined until nothing wraps.
     """
     largest_sum, saturates_at = int(pool.contract.accumulator.largest), pool.epilogue.saturates_at
+    # Most sums of this size fall short of saturating. It is never too small for a product times alpha.
+    small_sum = _SMALL_SUM_FACTOR * max(saturates_at, abs(pool.contract.alpha))
     for lhs, rhs in _operands(pool, rng):
         yield _finish(pool, rng, lhs, rhs, largest_sum)
-        if saturates_at < largest_sum:  # That draw shows little but the sign of each sum.
-            yield _finish(pool, rng, lhs, rhs, largest_sum=4 * int(saturates_at))
+        if small_sum < largest_sum:  # That draw shows little but the sign of each sum.
+            yield _finish(pool, rng, lhs, rhs, largest_sum=int(small_sum))
 
 
 def _operands(pool: Pool, rng: Rng) -> Iterator[tuple[Array, Array]]:
@@ -86,7 +89,7 @@ def _confine(pool: Pool, rng: Rng, draw: Draw, largest_sum: int) -> None:
     def shrink(name: str, limit: float) -> None:
         draw.values[name] = np.fmod(draw.values[name], int(limit) + 1)
 
-    half = largest_sum // 4 * 2
+    half = largest_sum // 4 * 2  # Rounded down to an even number, for two addends to share.
     room = int(half / abs(pool.contract.alpha))
     if room < pool.K:
         thinned = pool.lhs if pool.rhs.symmetric else pool.rhs

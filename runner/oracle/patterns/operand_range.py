@@ -31,9 +31,11 @@ def _binades(pool: Pool, rng: Rng) -> Iterator[Draw]:
     """One power of two per row selects a column of values, all of one binade, and scales it towards 1.
 
     A sum has one nonzero product, of an operand and a power of two. That has no more bits than the
-    operand, and lies between it and the binade of 1. The accumulator holds the operand, so it holds the product.
+    operand, and lies between it and the binade of 1. The accumulator holds the operand, so it holds the product,
+    unless it may flush: a value whose product would be subnormal there is replaced by zero.
     This asks for all of the operand's bits, even where an allowance makes S smaller than that.
     """
+    least_product = 2.0 ** pool.contract.floor(pool.contract.accumulator)
     for wide, thin in pool.both_ways():
         per_draw = min(pool.K, thin.rows)
         if wide.element.bits <= 8:
@@ -43,12 +45,13 @@ def _binades(pool: Pool, rng: Rng) -> Iterator[Draw]:
         for number in pool.draws(ceil_div(len(columns), per_draw)):
             chosen = columns.take(np.arange(per_draw) + number * per_draw, axis=0, mode="wrap")
             places = np.arange(per_draw) if thin.symmetric else pool.ends_first(rng)[:per_draw]
-            values = np.ones(wide.shape)
-            values[:, :, places] = chosen.T
             exponents = 1 - np.frexp(np.abs(chosen).max(axis=1))[1]
             if wide.symmetric:  # Mirroring mixes the binades, and then only a selector of 1 suits them all.
                 exponents[:] = 0
             powers = np.ldexp(1.0, exponents.clip(thin.element.min_exponent, thin.element.max_exponent))
+            survives = np.abs(chosen) * powers[:, None] >= least_product
+            values = np.ones(wide.shape)
+            values[:, :, places] = np.where(survives, chosen, np.copysign(0, chosen)).T
             turns = np.arange(thin.rows) % per_draw
             selectors = np.zeros(thin.shape)
             signs = thin.signs(rng, thin.shape[:2])
@@ -61,8 +64,10 @@ def _subnormals(pool: Pool, rng: Rng) -> Iterator[Draw]:
 
     A and B take turns along K to hold their least value, and the other holds a power of two that
     makes every product 2^unit. At most 2^count_bits steps of K have a product, so every partial sum is a
-    count of units that both the accumulator and the result have the bits for. The unit is one that the
-    accumulator must keep. Where the types reach that far, every result is subnormal too.
+    count of units that the accumulator has the bits for, and the unit is one that it must keep.
+
+    The result has the bits for the count too. If its least value can be the unit, every result is
+    subnormal. If the sums are below its range, they all round to 0 and this draw shows nothing.
     """
     contract = pool.contract
     accumulator, result = contract.accumulator, contract.result

@@ -77,7 +77,10 @@ def draw_recipes(pool: Pool, rng: Rng, wide: Side, thin: Side, recipes: Sequence
 
 
 def _spell(pool: Pool, wide: Side, thin: Side, recipe: Recipe, length: int) -> _Spelled:
-    """Split each term's exponent between the two operands, as evenly as their ranges allow."""
+    """Split each term's exponent between the two operands, as evenly as their ranges allow.
+
+    A negative digit of an unsigned type is left out, like any term that the types cannot spell.
+    """
     digits, powers = np.zeros((wide.rows, length)), np.zeros(length)
     last_row_first, least = np.arange(wide.rows)[::-1], least_exponent(pool)
     for slot, term in enumerate(recipe):

@@ -46,7 +46,8 @@ def _truncation_recipes(pool: Pool, rng: Rng, wide: Side, thin: Side) -> _Recipe
     An odd count is a tie. A count is below 2^bits, where bits is the result's precision plus one, and
     its terms are disjoint bit fields of it. The nudge is at most half of a half, and no finer than 2^(bits−S)
     of one. So any subset of the terms adds up to a whole number of nudges, fewer than 2^S, and is exact.
-    A recipe that would overflow the accumulator is dropped.
+    A recipe that would overflow the accumulator is dropped. Where a sum has room for one term only, that is
+    a digit times 3, which is no more than the count.
     """
     contract, result = pool.contract, pool.contract.result
     bits = result.precision + 1

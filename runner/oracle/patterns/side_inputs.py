@@ -31,6 +31,7 @@ def _lone_addend(pool: Pool, rng: Rng, addend: Addend) -> Draw:
 
     A value leaves as many of the S bits free as the odd part of its factor takes, and has an exponent at
     which their product is a normal, finite value of the accumulator's type. So that product is exact.
+    A factor of too many bits, such as 0.1, leaves no such room. The draw then says so, and gets a bound.
     """
     contract, accumulator = pool.contract, pool.contract.accumulator
     shape, factor = pool.shape_of(addend), odd_part(addend.factor)

@@ -46,7 +46,7 @@ def dense(pool: Pool, rng: Rng) -> Iterator[Draw]:
 
 
 def cancelling(pool: Pool, rng: Rng) -> Iterator[Draw]:
-    """Large products that cancel in pairs, leaving a result smaller than any one of them.
+    """Large products that cancel in pairs, leaving a small result.
 
     A lost product or a rounded partial sum then shows however narrow the result type is.
 
