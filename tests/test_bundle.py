@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from runner.engine.bundle import _checksum
-from tests.support import DEMOTION, ROOT, f32
+from tests.support import DEMOTION, ROOT, edit, f32
 
 CASES = f32("2x2x2", "3x3x3", "4x4x4")
 
@@ -68,6 +68,14 @@ def test_shards_of_a_bundle_add_up(bundle, check):
 def test_list_takes_a_bundle_and_cuts_its_shards_as_run_does(bundle, gemmcheck, check):
     assert gemmcheck("list", bundle).out.split() == CASES
     assert gemmcheck("list", bundle, "--shard=2/2").out.split() == list(check(bundle, "--shard=2/2").statuses)
+
+
+@pytest.mark.parametrize("sources", [("mine", CASES[0]), (CASES[0], "mine")])
+def test_an_edited_kernel_and_its_original_both_travel(gemmcheck, check, tmp_path, sources):
+    gemmcheck("generate", "--shape=2x2x2", "--dtype=f32", "--out=mine")
+    edit(*(tmp_path / "mine").glob("*.mlir"), "constant 0.0", "constant 1.0")
+    gemmcheck("bundle", *sources, "--target=cpu", "--out=b.zip")
+    assert sorted(result["status"] for result in check("b.zip").results) == ["failed", "verified"]
 
 
 def test_a_crash_travels_as_a_crash(bundle, check):

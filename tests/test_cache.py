@@ -106,6 +106,16 @@ def test_a_batch_that_fails_only_together_is_tried_again_in_every_run(build):
     assert all(isinstance(each, Compiled) and not each.warnings for each in build(A, B))
 
 
+@pytest.mark.parametrize("others", [(), (Case(C.config, source=C.mlir.replace("linalg.matmul", "linalg.nothing")),)])
+def test_a_batch_that_crashes_once_fails_a_case_even_beside_a_kernel_with_an_error(build, others):
+    crashes = [Finished(-11, "")]
+    build.misbehave = lambda kernels: crashes.pop() if crashes and kernels > 1 else None
+    blamed, other, *_ = build(A, B, *others)
+    assert (blamed.symptom.signal, blamed.confirmation) == ("SIGSEGV", "not-again")
+    assert "its batch failed" in other.warnings[0]
+    assert all(isinstance(each, Compiled) for each in build(A, B))
+
+
 def test_an_edited_kernel_is_never_cached_since_it_may_name_files(build):
     edited = Case(C.config, source=C.mlir + "// Mine.\n", edited=True)
     build(edited)
@@ -129,6 +139,9 @@ def test_a_variable_that_names_a_file_turns_the_cache_off(build, monkeypatch):
         ("--x=name=spec,folder", ["spec", "folder"]),
         ("--x=builtin.module(pass{path=a@b c.mlir other=spec})", ["a@b c.mlir", "spec"]),
         ("--x=not/there/yet", []),
+        ("--x=cat", []),
+        ("--preprocess-with=absent", []),
+        ("--use-ptxas", []),
     ],
 )
 def test_flags_that_may_name_files(tmp_path, monkeypatch, flag, paths):
@@ -138,7 +151,7 @@ def test_flags_that_may_name_files(tmp_path, monkeypatch, flag, paths):
         (tmp_path / name).touch()
     assert may_name_a_file(flag)
     assert named_paths(flag) == paths
-    assert not any(map(may_name_a_file, ["--x", "--x=O3", "--x=+avx2,-fma"]))
+    assert not any(map(may_name_a_file, ["--x", "--x=true", "--x=O3", "--x=+avx2,-fma"]))
 
 
 def test_a_compiler_is_identified_by_the_library_that_it_loads(tmp_path, monkeypatch):

@@ -73,7 +73,7 @@ def test_a_changed_compiler_behind_a_wrapper(check, wrapped_compiler, tmp_path):
 
 def test_a_crash_while_a_batch_loads(check, build_folder, tmp_path):
     once = f"if grep -qs 3x3x3 module.vmfb && mkdir {tmp_path}/crashed 2>/dev/null; then kill -SEGV $$; fi"
-    ran = check(A, B, "--iree", build_folder(once), "--jobs=1")
+    ran = check(A, B, "--iree", build_folder(once), "--jobs=1", "--cache-dir=own")
     assert (ran.status, stages_or_statuses(ran)) == (1, ["load", "verified"])
     assert "SIGSEGV" in ran.results[0]["message"] and "sometimes" in ran.results[0]["message"]
 
@@ -135,6 +135,13 @@ def test_require_device_on_a_run_that_executes_nothing(check, shell, tmp_path):
     assert 'errors="1"' in (tmp_path / "junit.xml").read_text()
     assert check(name, B, "--require-device").status == 0
     assert shell(sys.executable, "-m", "pytest", name, "--gemm-target=cpu", "--gemm-require-device").status == 1
+
+
+def test_require_device_under_pytest_when_only_other_tests_run(shell, tmp_path):
+    (tmp_path / "test_other.py").write_text("def test_other():\n    assert True")
+    words = "-m", "pytest", "test_other.py", suite(tmp_path, "a.gemm.toml", A), "--gemm-target=cpu", "--gemm-only=typo"
+    assert shell(sys.executable, *words).status == 0
+    assert shell(sys.executable, *words, "--gemm-require-device").status == 1
 
 
 def test_the_table_counts_what_fails_the_run(check):
@@ -202,7 +209,7 @@ def test_a_folder_with_a_built_in_suites_name(gemmcheck, tmp_path):
 
 def test_run_takes_what_pytest_finds_in_suites(gemmcheck, check, tmp_path):
     gemmcheck("generate", "--shape=3x5x71")
-    suite(tmp_path, "suites/mine.gemm.toml", *f32("3x5x71"))
+    suite(tmp_path, "suites/models.gemm.toml", *f32("3x5x71"))
     assert set(check("--only=3x5x71_*").statuses) == {"3x5x71_NN_f16_f32_f16", *f32("3x5x71")}
 
 

@@ -56,7 +56,7 @@ def test_a_compile_failure(gemmcheck, edited, shell, tmp_path):
     edit(tmp_path / "out/repro.mlir", "linalg.nothing", "linalg.matmul")
     assert shell("out/run.sh").status == 0
     again = gemmcheck("repro", "mine", "--target=cpu", "--out=out")
-    assert "Kept your edited file as out/repro.mlir.edited-1" in again.out
+    assert "Kept out/repro.mlir.edited-1" in again.out
     assert [path.name for path in (tmp_path / "out").glob("*.edited-*")] == ["repro.mlir.edited-1"]
 
 

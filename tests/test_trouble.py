@@ -99,6 +99,22 @@ def test_a_disk_that_fills_up_ends_the_run_and_loses_no_result(shell, two_batche
     assert "No space left on device" in ran.out + ran.err and "Traceback" not in ran.out + ran.err
 
 
+@pytest.mark.parametrize("lack", ["f_bavail", "f_favail"], ids=["bytes", "inodes"])
+def test_a_full_tmpdir_is_left_for_another_or_ends_the_run(check, at_startup, tmp_path, lack):
+    (tmp_path / "full").mkdir()
+    disks = at_startup(f"""
+        import os, types
+        def statvfs(path):
+            disk = dict(f_frsize=4096, f_bavail=10**9, f_files=10**9, f_favail=10**9)
+            return types.SimpleNamespace(**disk | ({{"{lack}": 3}} if os.environ["FULL"] in str(path) else {{}}))
+        os.statvfs = statvfs
+    """)
+    disks["TMPDIR"] = str(tmp_path / "full")
+    assert check(A, "--cache-dir=first", env=disks | {"FULL": disks["TMPDIR"]}).status == 0
+    assert check(A, "--cache-dir=second", env=disks | {"FULL": "/"}).refused("TMPDIR")
+    assert check(A, "--cache-dir=third", env=disks | {"FULL": "/gemmcheck-"}).refused("the disk is full")
+
+
 def test_an_os_error_in_mid_run_loses_no_result(check, tmp_path):
     (tmp_path / "a.gemm.toml").write_text(ONE_AFTER_THE_OTHER)
     (tmp_path / "dump/cpu").mkdir(parents=True)
@@ -167,6 +183,36 @@ def test_sigterm_under_pytest(two_batches, tmp_path, front_end):
     assert eventually(lambda: not processes_marked(f"MARK={tmp_path}"), 30)
 
 
+def test_pytest_saves_the_results_that_wait_behind_a_hung_case(wrapped_compiler, tmp_path):
+    """One process hangs on the first item. The other checks the second, and then starts on the third."""
+    third = '[pipelines.last]\n[[cases]]\nshapes = "4x4x4"\npipelines = "last"'
+    (tmp_path / "a.gemm.toml").write_text(f"{ONE_AFTER_THE_OTHER}\n{third}")
+    compiler = wrapped_compiler('grep -q 3x3x3 "$1" || sleep 600')
+    process = start(tmp_path, *FRONT_ENDS["pytest"], "--gemm-jobs=2", f"--gemm-iree={compiler}", "a.gemm.toml")
+    log = tmp_path / "compiles.log"
+    assert eventually(lambda: log.exists() and "4x4x4" in log.read_text())
+    process.send_signal(signal.SIGTERM)
+    assert (process.wait(), saved(tmp_path)) == (2, (["verified"], False))
+
+
+def test_a_timeout_of_one_test_leaves_the_others_to_run(shell, wrapped_compiler, tmp_path):
+    (tmp_path / "a.gemm.toml").write_text(ONE_AFTER_THE_OTHER)
+    (tmp_path / "conftest.py").write_text(
+        "import os, signal, pytest\n"
+        "os.environ['PYTEST_PID'] = str(os.getpid())\n"
+        "signal.signal(signal.SIGALRM, lambda *_: pytest.fail('too slow'))"
+    )
+    compiler = wrapped_compiler(f"mkdir {tmp_path}/once 2>/dev/null && kill -ALRM $PYTEST_PID && sleep 600")
+    ran = shell(sys.executable, "-m", *FRONT_ENDS["pytest"], f"--gemm-iree={compiler}", "a.gemm.toml")
+    assert (ran.status, saved(tmp_path)) == (1, (["failed", "verified"], True))
+
+
+def test_a_death_of_the_checking_process_does_not_travel_in_a_bundle(gemmcheck, wrapped_compiler, tmp_path):
+    ran = gemmcheck("bundle", A, "--target=cpu", "--out=b.zip", "--iree", wrapped_compiler("kill -KILL $PPID"))
+    assert ran.refused("died of SIGKILL")
+    assert not (tmp_path / "b.zip").exists()
+
+
 @pytest.mark.parametrize("victim", ["$PPID", "$(cut -d ' ' -f 4 /proc/$PPID/stat)"], ids=["checker", "xdist worker"])
 def test_a_case_whose_process_dies_is_in_pytests_results(shell, two_batches, tmp_path, victim):
     ran = shell(sys.executable, "-m", *two_batches("xdist", f"kill -KILL {victim}; sleep 5"), "--max-worker-restart=0")
@@ -205,10 +251,11 @@ def test_an_output_never_replaces_an_input(gemmcheck, tmp_path, words):
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
-def test_pytests_outputs_never_replace_an_input(shell, tmp_path):
+@pytest.mark.parametrize("option", ["--gemm-json", "--junit-xml"])
+def test_pytests_outputs_never_replace_an_input(shell, tmp_path, option):
     (tmp_path / "s.gemm.toml").write_text(text := f'[[cases]]\nids = "{A}"')
-    ran = shell(sys.executable, "-m", "pytest", "s.gemm.toml", "--gemm-target=cpu", "--gemm-json=s.gemm.toml")
-    assert ran.refused("--gemm-json")
+    ran = shell(sys.executable, "-m", "pytest", "s.gemm.toml", f"{option}=s.gemm.toml")
+    assert ran.refused(option)
     assert (tmp_path / "s.gemm.toml").read_text() == text
 
 

@@ -43,6 +43,7 @@ class Case:
     required_instructions: tuple[RequiredInstruction, ...] = ()
     source: str | None = None  # The MLIR of a generated folder, which stands in for the emitter's.
     edited: bool = False
+    namesakes: int = 0  # Earlier cases of its bundle with the same ID and target, as the original of an edited one.
 
     @property
     def id(self) -> str:

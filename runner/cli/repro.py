@@ -47,5 +47,5 @@ def write(folder: Path, finding: Finding, trial: Trial | None) -> None:
     print(f"{finding.job.case.id} fails on {finding.job.target} at stage {finding.failure.stage}:")
     print("  " + describe(finding.result).replace("\n", "\n  "))
     for copy in copies:
-        print(f"Kept your edited file as {copy}")
+        print(f"Kept {copy}, since you may have edited the earlier file.")
     print(f"Wrote {folder}. Try it with `sh {shlex.quote(str(folder / 'run.sh'))}`; issue.md is the report.")

@@ -22,7 +22,7 @@ from runner.compiler.audit.dumps import read_evidence
 from runner.compiler.build import Build, Compiled, Module
 from runner.compiler.cache import digest
 from runner.compiler.toolchain import Output, Toolchain
-from runner.results.failure import Confirmation, Failure, Stage
+from runner.results.failure import Confirmation, Crash, Failure, Stage
 from runner.system import scratch
 
 _MOST_SPLITS = 3  # A batch that still fails after so many is likely to hold more culprits than not.
@@ -92,7 +92,7 @@ class Builder:
 
     def _attempts(self, kernels: list[_Kernel], splits: int) -> list[_Attempt]:
         """A batch that fails is taken apart, until each kernel has a module or has failed alone."""
-        output = self.toolchain.compile("".join(kernel.mlir for kernel in kernels))
+        output = self.toolchain.compile(_source(kernels))
         if output.product is not None or len(kernels) == 1:
             builds = self._read(output, [kernel.name for kernel in kernels])
             by_kernel = {kernel: builds[kernel.name] for kernel in kernels}
@@ -103,30 +103,44 @@ class Builder:
         else:
             parts = _split(kernels, suspects, trust_suspects=splits == 0)
         attempts = [attempt for part in parts for attempt in self._attempts(part, splits + 1)]
-        if any(isinstance(build, Failure) for attempt in attempts for build in attempt.builds.values()):
-            return attempts
-        return self._blame_batch(attempts, output, blamed=(suspects or kernels)[0])
+        return self._account_for_batch(kernels, output, attempts)
 
-    def _blame_batch(self, attempts: list[_Attempt], failed: Output, blamed: _Kernel) -> list[_Attempt]:
-        """Every kernel compiled apart. One carries the batch's failure, and the others warn of it.
+    def _account_for_batch(self, kernels: list[_Kernel], failed: Output, attempts: list[_Attempt]) -> list[_Attempt]:
+        """Unless a kernel fails alone as the batch did, those that compiled apart say that it failed.
 
-        Nothing is cached then, or the next run would never try the batch. A timeout fails no kernel,
-        since a batch rightly takes longer than any of them.
+        If the batch is to blame, one of them carries its failure. Nothing is cached then, or the next run
+        would never try the batch. A timeout fails no kernel, since a batch rightly takes longer than any.
         """
         symptom = diagnostics.symptom_of(failed.finished, self.toolchain.timeout)
-        is_failure = not diagnostics.was_cut_short(failed.finished)
+        builds = {kernel: build for attempt in attempts for kernel, build in attempt.builds.items()}
+        alone = [build.symptom for build in builds.values() if isinstance(build, Failure)]
+        innocent = [
+            kernel for kernel in (*_suspects(kernels, failed), *kernels) if isinstance(builds[kernel], Compiled)
+        ]
+        # An orderly error does not explain a crash.
+        is_explained = any(isinstance(each, Crash) for each in alone) if isinstance(symptom, Crash) else bool(alone)
+        if is_explained or not innocent:
+            return attempts
+
+        failure = None
+        if not diagnostics.was_cut_short(failed.finished):
+            again = self.toolchain.compile(_source(kernels))
+            if again.finished.status != failed.finished.status:
+                failure = Failure(Stage.COMPILE, symptom, confirmation=Confirmation.NOT_AGAIN)
+            elif not alone:
+                others = tuple(kernel.name for kernel in kernels if kernel != innocent[0])
+                failure = Failure(Stage.COMPILE, symptom, confirmation=Confirmation.ONLY_IN_BATCH, companions=others)
         warning = f"it was compiled apart, since its batch failed: {symptom.message}"
-        others = tuple(kernel.name for attempt in attempts for kernel in attempt.kernels if kernel != blamed)
 
         def marked(kernel: _Kernel, build: Build) -> Build:
-            if is_failure and kernel == blamed:
-                return Failure(Stage.COMPILE, symptom, confirmation=Confirmation.ONLY_IN_BATCH, companions=others)
+            if failure and kernel == innocent[0]:
+                return failure
             return replace(build, warnings=(warning,)) if isinstance(build, Compiled) else build
 
         return [
             attempt._replace(
                 builds={kernel: marked(kernel, build) for kernel, build in attempt.builds.items()},
-                may_be_cached=attempt.may_be_cached and not is_failure,
+                may_be_cached=attempt.may_be_cached and not failure,
             )
             for attempt in attempts
         ]
@@ -188,6 +202,10 @@ class Builder:
 
 def _kernel(case: Case) -> _Kernel:
     return _Kernel(kernel_name(case.config), case.mlir, case.edited)
+
+
+def _source(kernels: Sequence[_Kernel]) -> str:
+    return "".join(kernel.mlir for kernel in kernels)
 
 
 def _may_be_cached(kernels: Sequence[_Kernel], output: Output, builds: Iterable[Build]) -> bool:

@@ -24,7 +24,9 @@ _BROKEN_INSTALLATION = re.compile(
     r"linker tool .*not found|cannot find ROCM bitcode|error while loading shared libraries"
     r"|Linking failed; .* exit code (32512|32256)"
 )
-_MAY_BE_THE_MACHINE = re.compile(r"Linking failed|failed to link|out of memory|bad_alloc|Cannot allocate", re.I)
+_MAY_BE_THE_MACHINE = re.compile(
+    r"Linking failed|failed to link|temporary file|out of memory|bad_alloc|Cannot allocate", re.I
+)
 _SIGNALS_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 

@@ -6,6 +6,7 @@ to follow them: a build is cached only if it can be shown to read no such thing.
 
 import os
 import re
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from runner.system.processes import run_command
 _LIBRARY = "libIREECompiler"
 _COMPILER_VARIABLES = ("IREE_LLVM", "IREE_LOAD_PLUGINS", "IREE_COMPILER")
 _PLAIN_VALUE = re.compile(r"[\w+,-]*")  # Words, numbers and lists of them. No dot, slash or bracket.
+# In a flag's name, these speak of something outside the compiler, whatever the value is.
+_OUTSIDE_WORDS = {"with", "from", "dir", "file", "filename", "path", "paths", "plugin", "link", "linker", "ptxas"}
 _SEPARATOR = re.compile(r"""[\s=@,:;(){}\[\]"']""")
 
 
@@ -49,12 +52,21 @@ def compiler_variables() -> list[str]:
 
 
 def may_name_a_file(setting: str) -> bool:
-    """For a flag or a variable. It errs towards yes."""
-    return not _PLAIN_VALUE.fullmatch(setting.partition("=")[2]) or bool(named_paths(setting))
+    """For a flag or a variable. A plain word may still be a file here, or a command on PATH. It errs towards yes."""
+    name, _, value = setting.partition("=")
+    return (
+        not _PLAIN_VALUE.fullmatch(value)
+        or not _OUTSIDE_WORDS.isdisjoint(name.split("-"))
+        or bool(named_paths(setting))
+        or any(shutil.which(word) for word in value.split(",") if word not in ("", "true", "false"))
+    )
 
 
 def named_paths(flag: str) -> list[str]:
-    """The files and folders in a flag's value: alone, in a list, as `FILE@ENTRY`, or inside a pass pipeline."""
+    """The files and folders in a flag's value, such as `a@b.mlir` in `--x=pass{spec=a@b.mlir@entry}`.
+
+    A path may hold separators itself. So from each place where one could start, the longest that exists is taken.
+    """
     value = flag.partition("=")[2]
     ends = [*(match.start() for match in _SEPARATOR.finditer(value)), len(value)]
     paths, taken_until = [], 0

@@ -8,7 +8,8 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -150,16 +151,7 @@ def read_bundle(path: Path) -> Bundle:
                 raise ValueError("its manifest does not match its hash")
             manifest = from_json(_Manifest, record)
             modules = _read_modules(file, (case for batch in manifest.batches for case in batch.cases))
-        batches = [
-            Prebuilt(
-                target=Target.parse(batch.target),
-                flags=batch.flags,
-                iree_version=manifest.iree,
-                needs=batch.needs,
-                builds={_case(stored, path): _build(stored, modules) for stored in batch.cases},
-            )
-            for batch in manifest.batches
-        ]
+        batches = list(_batches(manifest, modules, path))
     except (InputError, FileNotFoundError):
         raise
     except _DAMAGE as error:
@@ -177,11 +169,24 @@ def _read_modules(file: zipfile.ZipFile, cases: Iterable[_StoredCase]) -> dict[_
     return modules
 
 
-def _case(stored: _StoredCase, path: Path) -> Case:
+def _batches(manifest: _Manifest, modules: Mapping[_StoredModule, Module], path: Path) -> Iterator[Prebuilt]:
+    seen: Counter[tuple[str, str, str]] = Counter()
+    for batch in manifest.batches:
+        builds = {}
+        for stored in batch.cases:
+            name = batch.target, stored.config, stored.pipeline
+            builds[_case(stored, path, namesakes=seen[name])] = _build(stored, modules)
+            seen[name] += 1
+        target = Target.parse(batch.target)
+        yield Prebuilt(target=target, flags=batch.flags, iree_version=manifest.iree, needs=batch.needs, builds=builds)
+
+
+def _case(stored: _StoredCase, path: Path, namesakes: int) -> Case:
     return Case(
         GemmConfig.parse(stored.config),
         Pipeline(stored.pipeline, compilation_info=stored.compilation_info),
         origin=str(path),
+        namesakes=namesakes,
         compile_only=stored.compile_only,
         required_instructions=tuple(RequiredInstruction(*each) for each in stored.required_instructions),
     )

@@ -97,19 +97,20 @@ class Checker:
             yield from self._check_module(batch, module, members)
 
     def _check_module(self, batch: Batch, module: Module, members: Mapping[Job, Compiled]) -> Iterator[Checked]:
-        has_loaded = False
+        executed = 0
         spoiled: list[Checked] = []  # They load alone, but not in this module.
         for job, build in members.items():
             checked = self._try(batch, job, build)
-            has_loaded |= checked.result.was_executed
+            if checked.result.was_executed:
+                executed += 1
             if checked.result.status is Status.FAILED and module.kernel_count > 1:
                 checked = self._confirm(batch, checked, build, companions=_other_kernels(members, job))
             if _never_loads_in_batch(checked):
                 spoiled.append(checked)
             else:
                 yield checked
-        holds_others = len({kernel_name(each.job.case.config) for each in spoiled}) < module.kernel_count
-        if spoiled and holds_others and not has_loaded:
+        # A module that did load for some job has no kernel that keeps it from loading.
+        if spoiled and not executed and _holds_other_kernels(module, spoiled):
             yield from self._check_rebuilt(batch, [each.job for each in spoiled])
         else:
             yield from spoiled
@@ -163,6 +164,10 @@ class Checker:
 def _other_kernels(members: Mapping[Job, Compiled], job: Job) -> tuple[str, ...]:
     names = dict.fromkeys(kernel_name(member.case.config) for member in members)
     return tuple(name for name in names if name != kernel_name(job.case.config))
+
+
+def _holds_other_kernels(module: Module, than: Sequence[Checked]) -> bool:
+    return len({kernel_name(checked.job.case.config) for checked in than}) < module.kernel_count
 
 
 def _did_not_load(checked: Checked) -> bool:

@@ -22,6 +22,7 @@ class JobKey(NamedTuple):
     target: str
     edited_mlir: str
     bundle: str
+    namesakes: int
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Job:
     @property
     def key(self) -> JobKey:
         edited_mlir = self.case.mlir if self.case.edited else ""
-        return JobKey(self.case.id, str(self.target), edited_mlir, str(self.bundle or ""))
+        return JobKey(self.case.id, str(self.target), edited_mlir, str(self.bundle or ""), self.case.namesakes)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
+from generators.errors import SetupError
 from runner.engine.job import Batch, Checked, Job
 from runner.engine.terms import Terms
 from runner.results.failure import Crash, Failure, Stage
@@ -25,7 +26,7 @@ class _Task:
 
 
 class Pool:
-    """Processes start when they are first needed. Close the pool after leaving a stream of results unfinished."""
+    """Processes start when they are first needed, and serve one stream of results at a time."""
 
     def __init__(self, terms: Terms, size: int, first_slot: int = 0) -> None:
         self._terms = terms
@@ -34,8 +35,14 @@ class Pool:
 
     def check(self, batches: Iterable[Batch]) -> Iterator[Checked]:
         """Results come as they are ready."""
-        waiting = deque(_Task(batch) for batch in batches)
         busy: dict[int, _Task] = {}
+        try:
+            yield from self._share_out(deque(_Task(batch) for batch in batches), busy)
+        finally:
+            for slot in busy.keys() & self._servers.keys():  # Their answers would be taken for the next batch's.
+                self._servers.pop(slot).close(gently=True)
+
+    def _share_out(self, waiting: deque[_Task], busy: dict[int, _Task]) -> Iterator[Checked]:
         with selectors.DefaultSelector() as selector:
             while waiting or busy:
                 idle = [slot for slot in self._slots if slot not in busy][: len(waiting)]
@@ -82,6 +89,8 @@ class Pool:
             waiting.extend(_Task(task.batch.only([job]), warning) for job in task.unfinished)
 
     def _lost(self, job: Job, batch: Batch, death: ServerDied) -> Checked:
+        if self._terms.for_bundle:  # This machine's trouble must not travel to another as the compiler's.
+            raise SetupError(f"{CHECKING_PROCESS} for {job.case.id} {death}; if memory ran out, lower --jobs")
         crash = Crash(
             process=CHECKING_PROCESS,
             signal=signal_name(death.status),
@@ -89,7 +98,7 @@ class Pool:
             text=death.last_line or "if memory ran out, lower --jobs",
         )
         outcome = replace(self._terms.untried(job, batch.source), failures=(Failure(Stage.RUN, crash),))
-        return Checked(job, judge(outcome, self._terms.known_failures), build=Failure(Stage.COMPILE, crash))
+        return Checked(job, judge(outcome, self._terms.known_failures))
 
 
 def _with_warning(checked: Checked, warning: str) -> Checked:

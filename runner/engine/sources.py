@@ -38,10 +38,10 @@ def read_sources(names: Sequence[str], warn: Warn) -> list[Source]:
     """With no name, the built-in suites and all else that `pytest suites/` would take."""
     if names:
         return [_read_named(name, warn) for name in names]
-    built_in, here = built_in_suites(), DEFAULT_FOLDER.parent
-    twins = [here / path.name for path in built_in.values()]
-    files = [*built_in.values(), *(path for path in _files_in(here) if path not in twins)]
-    return [replace(read_file(path), is_named=False) for path in files]
+    built_in = built_in_suites().values()
+    contents = {path.read_bytes() for path in built_in}
+    others = [path for path in _files_in(DEFAULT_FOLDER.parent) if path.read_bytes() not in contents]
+    return [replace(read_file(path), is_named=False) for path in (*built_in, *others)]
 
 
 def _read_named(name: str, warn: Warn) -> Source:

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -13,7 +12,7 @@ import pytest
 
 from generators.errors import status_and_message
 from runner.compiler.cache import key_of
-from runner.engine.job import Checked, JobKey
+from runner.engine.job import Batch, Checked, JobKey
 from runner.engine.machine import Machine
 from runner.engine.pool import Pool
 from runner.engine.rerun import rerun_command
@@ -22,10 +21,11 @@ from runner.engine.settings import Settings
 from runner.engine.sources import read_file
 from runner.engine.terms import Terms
 from runner.engine.work import Work
-from runner.pytest_plugin.messages import ANNOUNCEMENT, JOB, TROUBLE_STATUS, WARNINGS, Announcement
+from runner.pytest_plugin.messages import ANNOUNCEMENT, JOB, RESULTS_SO_FAR, TROUBLE_STATUS, WARNINGS, Announcement
 from runner.pytest_plugin.names import batch_of_each
 from runner.results.outcome import Outcome
 from runner.results.result import Result
+from runner.results.results_file import result_to_line
 from runner.system.records import to_json
 
 
@@ -47,8 +47,12 @@ class Driver:
         return driver
 
     @cached_property
+    def settings(self) -> Settings:
+        return Settings.of(vars(self._config.option), prefix="gemm_")
+
+    @cached_property
     def machine(self) -> Machine:
-        return Machine(Settings.of(vars(self._config.option), prefix="gemm_"), self.warnings.append)
+        return Machine(self.settings, self.warnings.append)
 
     def collect(self, path: Path, session: pytest.Session) -> list[JobKey]:
         """The jobs of a file."""
@@ -66,6 +70,10 @@ class Driver:
                 return self._checking.result(job)
         session.shouldstop = self._trouble_message
         return None
+
+    def results_so_far(self) -> dict[str, str]:
+        """By the job's name in its announcement. Some may still be waiting for their item's turn."""
+        return self._checking.result_lines() if self._checking else {}
 
     @contextlib.contextmanager
     def _noting_trouble(self) -> Iterator[None]:
@@ -104,7 +112,11 @@ class Driver:
 
     def pytest_sessionfinish(self) -> None:
         if hasattr(self._config, "workeroutput"):
-            self._config.workeroutput |= {TROUBLE_STATUS: self.trouble_status, WARNINGS: self.warnings}
+            self._config.workeroutput |= {
+                TROUBLE_STATUS: self.trouble_status,
+                WARNINGS: self.warnings,
+                RESULTS_SO_FAR: self.results_so_far() if self.trouble_status else {},
+            }
         if self._checking:
             self._checking.close()
             self.machine.trim_cache()
@@ -126,27 +138,29 @@ class _Checking:
         self._environment = work.environment()
         self._jobs = {job.key: job for job in work.jobs}
         self._results: dict[JobKey, Result] = {}
-        self._streams: deque[Iterator[Checked]] = deque()  # The pool serves one at a time.
-        self._unplanned: dict[JobKey, list[JobKey]] = {}  # Each with the jobs of its batch.
-        if worker is None:
-            self._pool = Pool(terms, machine.processes)
-            self._streams.append(self._pool.check(work.batches()))
-        else:
-            self._pool = Pool(terms, size=1, first_slot=worker)
-            self._unplanned = _batch_mates(items)
+        self._stream: Iterator[Checked] = iter(())
+        self._is_worker = worker is not None
+        self._batch_mates = _batch_mates(items) if self._is_worker else {}
+        self._pool = Pool(terms, machine.processes) if worker is None else Pool(terms, size=1, first_slot=worker)
 
     def result(self, key: JobKey) -> Result:
-        if key in self._unplanned:
-            mates = [mate for mate in dict.fromkeys(self._unplanned[key]) if self._unplanned.pop(mate, None)]
-            jobs = [self._jobs[mate] for mate in mates]
-            batches = self._work.plan(jobs, processes=1, shares_cores=True)
-            self._streams.append(self._pool.check(batches))
+        """A stream also ends early if an exception passes through it, as a plugin's timeout for a test does."""
         while key not in self._results:
-            if (checked := next(self._streams[0], None)) is None:
-                self._streams.popleft()
-                continue
-            self._results[checked.job.key] = checked.result
+            if checked := next(self._stream, None):
+                self._results[checked.job.key] = checked.result
+            else:
+                self._stream = self._pool.check(self._batches_for(key))
         return self._results[key]
+
+    def _batches_for(self, key: JobKey) -> list[Batch]:
+        keys = dict.fromkeys(self._batch_mates[key]) if self._is_worker else self._jobs
+        jobs = [self._jobs[each] for each in keys if each not in self._results]
+        if self._is_worker:
+            return self._work.plan(jobs, processes=1, shares_cores=True)
+        return replace(self._work, jobs=jobs).batches()
+
+    def result_lines(self) -> dict[str, str]:
+        return {key_of(key): result_to_line(result) for key, result in self._results.items()}
 
     def announcement(self, key: JobKey) -> Announcement:
         job = self._jobs[key]

@@ -37,17 +37,16 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 
 
 def _names_suites(config: pytest.Config) -> bool:
-    """xdist's controller collects nothing, so it has to tell from the arguments, and cheaply."""
+    """From the arguments, and cheaply. Outputs must be checked early, and xdist's controller never collects."""
     if any(value is not None for name, value in vars(config.option).items() if name.startswith("gemm_")):
+        return True
+    paths = [config.invocation_params.dir / argument.partition("::")[0] for argument in config.args]
+    if any(path.name.endswith((*_SUFFIXES, _BUNDLE_SUFFIX)) for path in paths):
         return True
     if not config.getoption("tx", None) and not config.getoption("numprocesses", None):
         return False
-    paths = [config.invocation_params.dir / argument.partition("::")[0] for argument in config.args]
     patterns = [f"{folders}*{suffix}" for folders in ("", "*/", "*/*/") for suffix in _SUFFIXES]
-    return any(
-        path.name.endswith((*_SUFFIXES, _BUNDLE_SUFFIX)) or any(next(path.glob(pattern), None) for pattern in patterns)
-        for path in paths
-    )
+    return any(next(path.glob(pattern), None) for path in paths for pattern in patterns)
 
 
 def _activate(config: pytest.Config) -> None:

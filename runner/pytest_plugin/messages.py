@@ -16,6 +16,7 @@ RESULT_PROPERTY = "gemmcheck"  # A user property of the report of its call.
 # Keys of a worker's output.
 TROUBLE_STATUS = "gemmcheck_status"
 WARNINGS = "gemmcheck_warnings"
+RESULTS_SO_FAR = "gemmcheck_results"
 
 
 @dataclass(frozen=True, kw_only=True)

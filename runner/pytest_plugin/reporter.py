@@ -10,13 +10,21 @@ import pytest
 from generators.errors import STATUS_CANNOT_RUN, InputError, SetupError, status_and_message
 from runner.engine.recorder import Recorder
 from runner.pytest_plugin.driver import Driver
-from runner.pytest_plugin.messages import ANNOUNCEMENT, RESULT_PROPERTY, TROUBLE_STATUS, WARNINGS, Announcement
+from runner.pytest_plugin.messages import (
+    ANNOUNCEMENT,
+    RESULT_PROPERTY,
+    RESULTS_SO_FAR,
+    TROUBLE_STATUS,
+    WARNINGS,
+    Announcement,
+)
 from runner.reports.junit import junit
 from runner.reports.terminal import summary
 from runner.results.failure import Diagnostic, Failure, Stage
 from runner.results.judge import judge, judge_run
 from runner.results.result import Result, Status
 from runner.results.results_file import result_from_json, run_to_text
+from runner.results.run import Run
 from runner.system.outputs import Kind, Output, check_outputs
 from runner.system.records import from_json
 
@@ -48,7 +56,7 @@ class Reporter:
             Output("--junit-xml", Path(pytests_own) if pytests_own else None, Kind.REPORT),
         ]
         named = [Path(argument.partition("::")[0]) for argument in self._config.args]
-        check_outputs(outputs, [*named, *self._driver.machine.settings.input_files])
+        check_outputs(outputs, [*named, *self._driver.settings.input_files])
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -59,13 +67,17 @@ class Reporter:
             return
         announcement = self._announced.pop(report.nodeid)
         if line := dict(report.user_properties).get(RESULT_PROPERTY):
-            result = result_from_json(json.loads(str(line)))
-            self._statuses[report.nodeid] = result.status
-            if announcement.job not in self._lost:
-                self._recorder.record(announcement.job, result)
+            self._statuses[report.nodeid] = self._record(announcement.job, str(line)).status
         elif report.failed:
             self._lost.add(announcement.job)
             self._recorder.record(announcement.job, _lost(announcement, report))
+
+    def _record(self, job: str, line: str) -> Result:
+        """xdist runs a test again after its worker died, and that must not erase the death."""
+        result = result_from_json(json.loads(line))
+        if self._recorder and job not in self._lost:
+            self._recorder.record(job, result)
+        return result
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, Any] | None:
@@ -80,18 +92,23 @@ class Reporter:
         output = getattr(node, "workeroutput", {})
         self._driver.trouble_status = self._driver.trouble_status or output.get(TROUBLE_STATUS, 0)
         self._driver.warnings += output.get(WARNINGS, [])
+        for job, line in output.get(RESULTS_SO_FAR, {}).items():
+            self._record(job, line)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         """Before anything is printed."""
+        if session.exitstatus not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
+            for job, line in self._driver.results_so_far().items():
+                self._record(job, line)
         if self._recorder:
             self._save(self._recorder)
         if self._driver.trouble_status:
             session.exitstatus = self._driver.trouble_status
         elif session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
             session.exitstatus = STATUS_CANNOT_RUN
-        elif session.exitstatus == pytest.ExitCode.OK and self._recorder:
-            session.exitstatus = self._status_of_the_whole(self._recorder)
+        elif session.exitstatus == pytest.ExitCode.OK and not self._config.option.collectonly:
+            session.exitstatus = self._status_of_the_whole()
 
     def _save(self, recorder: Recorder) -> None:
         option = self._config.option
@@ -101,9 +118,12 @@ class Reporter:
             self._driver.trouble_status, message = status_and_message(error)
             self._closing_lines.append(message)
 
-    def _status_of_the_whole(self, recorder: Recorder) -> int:
+    def _status_of_the_whole(self) -> int:
         """pytest is content. It has the say on single tests, which a user's marks may skip or excuse."""
-        run = recorder.run()
+        run = self._recorder.run() if self._recorder else Run([])
+        if self._config.option.gemm_require_device and not any(result.was_executed for result in run.results):
+            self._closing_lines.append("no case was executed, though --gemm-require-device was given")
+            return 1
         if not run.results or any(result.fails_run for result in run.results):
             return 0
         verdict = judge_run(replace(run, environment=replace(run.environment, complete=True)))

@@ -90,14 +90,9 @@ def _change_of_status(old: Result, new: Result) -> Change | None:
         return Change.FIXED
     if old.status is not new.status:
         return Change.STATUS
-    if failed_before and (old.stage, old.kind) != (new.stage, new.kind) and _words(old) != _words(new):
+    if failed_before and not old.fails_as(new):
         return Change.FAILING_DIFFERENTLY
     return None
-
-
-def _words(result: Result) -> tuple[str, str]:
-    """What a result of gemmcheck 0.1 has in common with a later one for the same failure."""
-    return result.message, result.cause
 
 
 def _failing_stages(result: Result) -> set[Stage]:

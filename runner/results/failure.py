@@ -1,7 +1,8 @@
 """What can go wrong with a case: a stage, and a symptom that has fields.
 
 Every symptom renders two texts from its fields. `message` is for people. `kind` is the message
-without what varies from case to case, so failures with one cause share it. No code reads either back.
+without what varies from case to case, so failures with one cause share it. No code takes facts back out of
+either; only the `diagnostic` of a known failure, which users write as text, is matched against a message.
 """
 
 import re
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 INPUTS_PATTERN = "inputs"  # What results and known failures call the check for overwritten arguments.
+_OVERWRITTEN = "an input is overwritten"
 
 
 class Stage(StrEnum):
@@ -181,7 +183,7 @@ class ChangedInput:
 
     @property
     def kind(self) -> str:
-        return "an input is overwritten"
+        return _OVERWRITTEN
 
 
 @dataclass(frozen=True)
@@ -193,6 +195,8 @@ class Unstructured:
 
     @property
     def kind(self) -> str:
+        if self.pattern == INPUTS_PATTERN:
+            return _OVERWRITTEN
         return f"wrong values in pattern {self.pattern}" if self.pattern else gist(self.message)
 
 
@@ -246,6 +250,8 @@ class Failure:
             case Confirmation.ONLY_IN_BATCH:
                 companions = ", ".join(self.companions) or "the other kernels of its module"
                 return f"{text}\nThis shows only in a batch: it passes alone, but not with {companions}"
+            case Confirmation.NOT_AGAIN if self.stage is Stage.COMPILE:
+                return f"{text}\nIt sometimes fails in a batch: this did not happen when the batch was compiled again."
             case Confirmation.NOT_AGAIN:
                 return f"{text}\nIt is sometimes wrong: the same module passed when it ran again. Try --repeat."
             case Confirmation.IMPOSSIBLE:

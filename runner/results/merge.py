@@ -43,7 +43,7 @@ def _combine(rivals: list[Result]) -> Result:
     notes = [
         f"{other.status} in another run: {other.message}"
         for other in others
-        if other.status in _WENT_WRONG and (other.status, other.kind) != (best.status, best.kind)
+        if other.status in _WENT_WRONG and not (other.status is best.status and other.fails_as(best))
     ]
     return replace(best, warnings=tuple(dict.fromkeys((*best.warnings, *notes)))) if notes else best
 

@@ -49,6 +49,11 @@ class Result(Outcome):
             return self.cause
         return self.failure.kind
 
+    def fails_as(self, other: "Result") -> bool:
+        """A result of gemmcheck 0.1 has only its words in common with a later one."""
+        has_same_words = (self.message, self.cause) == (other.message, other.cause)
+        return self.stage is other.stage and (self.kind == other.kind or has_same_words)
+
     @property
     def lacks_required_device(self) -> bool:
         """Whether it fails the run only because it was not executed."""

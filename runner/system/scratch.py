@@ -5,18 +5,29 @@ import os
 import re
 import resource
 import shlex
-import shutil
 import signal
 import tempfile
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from generators.errors import SetupError
 from runner.system.processes import Finished
 
-_AMPLE_BYTES = 256 << 20
-_FULL_BYTES = 4 << 20  # With less than this free, a tool may have cut a file short.
+
+class _Room(NamedTuple):
+    bytes: int
+    files: int
+
+    def is_free_in(self, folder: Path) -> bool:
+        disk = os.statvfs(folder)
+        counts_files = disk.f_files > 0
+        return disk.f_bavail * disk.f_frsize >= self.bytes and (not counts_files or disk.f_favail >= self.files)
+
+
+_AMPLE = _Room(bytes=256 << 20, files=4096)
+_LEAST = _Room(bytes=4 << 20, files=256)  # With less, a tool may have cut a file short, or left it out.
 
 _OUT_OF_RESOURCES = re.compile(
     r"No space left on device|Disk quota exceeded|File too large|File size limit exceeded|Read-only file system"
@@ -34,9 +45,9 @@ def root() -> Path:
     """`TMPDIR` if it serves, or else the first of the usual places that does."""
     places = [Path(place).absolute() for place in (os.environ.get("TMPDIR"), "/tmp", "/var/tmp") if place]
     usable = [place for place in places if is_shell_safe(place) and place.is_dir() and os.access(place, os.W_OK)]
-    for least in (_AMPLE_BYTES, _FULL_BYTES):
+    for room in (_AMPLE, _LEAST):
         for place in usable:
-            if shutil.disk_usage(place).free >= least:
+            if room.is_free_in(place):
                 return place
     raise SetupError(
         f"none of {', '.join(map(str, places))} can hold temporary files; "
@@ -56,7 +67,7 @@ def check_resources(tool: str, finished: Finished, workplace: Path) -> None:
         problem = said[0]
     elif finished.status == -signal.SIGXFSZ or _reached_size_limit(workplace):
         problem = "a file reached the size limit (ulimit -f)"
-    elif shutil.disk_usage(workplace).free < _FULL_BYTES:
+    elif not _LEAST.is_free_in(workplace):
         problem = "the disk is full"
     else:
         return

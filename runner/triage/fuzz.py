@@ -68,7 +68,7 @@ class Fuzzer:
         self._started = time.monotonic()
         (sample,) = self._plan([Case(_ANY_CONFIG)])
         self.placement = sample.placement
-        self._environment = describe(machine, [sample])
+        self._environment = replace(describe(machine, [sample]), complete=False)
         self._is_software = isinstance(self.placement, OnDevices) and self.placement.device.is_software
 
     def run(self, seconds: float) -> None:
@@ -84,6 +84,7 @@ class Fuzzer:
                     while bug := next((bug for bug in self.bugs if not bug.is_reduced), None):
                         self._reduce(finder, bug)
                         self._save()
+            self._environment = replace(self._environment, complete=True)
         finally:
             with uninterrupted():
                 self._save()
