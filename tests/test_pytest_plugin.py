@@ -65,6 +65,12 @@ def test_bad_input_exits_2(run_pytest, tmp_path, more):
     assert "a.gemm.toml:2: unknown key" in ran.out and "Traceback" not in ran.out
 
 
+def test_a_test_of_a_bad_file_gets_the_files_error(run_pytest, tmp_path):
+    edit(tmp_path / "suites/a.gemm.toml", "types", "tpyes")
+    ran = run_pytest("suites/a.gemm.toml::2x2x2_NN_f32_f32_f32-cpu", CPU)
+    assert ran.status == 2 and "a.gemm.toml:2: unknown key" in ran.out
+
+
 def test_it_is_inert_in_other_projects(shell, tmp_path):
     (tmp_path / "test_other.py").write_text(
         "import sys\ndef test_light():\n    assert not {'numpy', 'runner', 'generators'} & set(sys.modules)\n"

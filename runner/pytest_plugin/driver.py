@@ -83,6 +83,17 @@ class Driver:
         except Exception as error:
             self.trouble_status, self._trouble_message = status_and_message(error)
 
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection(self, session: pytest.Session) -> Generator[None, object, object]:
+        """pytest misses a test that a bad file was to hold. The file's error is the cause."""
+        try:
+            return (yield)
+        except pytest.UsageError:
+            if not self.trouble_status:
+                raise
+            session.shouldstop = self._trouble_message
+            return True
+
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(
         self, session: pytest.Session, items: list[pytest.Item]
