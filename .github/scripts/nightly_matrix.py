@@ -15,7 +15,7 @@ lanes = [
 ]
 idle = []
 for backend, default in GPUS.items():
-    target = f"{backend}:{os.environ.get(f'{backend.upper()}_ARCH') or default}"
+    target = f"{backend}:{os.environ.get(f'{backend.upper()}_ARCH') or default}".lower()
     labels = [label.strip() for label in os.environ.get(f"{backend.upper()}_RUNNER", "").split(",") if label.strip()]
     # With no runner, a hosted one reports the compile results, and no job waits for a GPU.
     mode = "--require-device" if labels else "--compile-only"
@@ -27,7 +27,11 @@ builds = [
     for channel, pip in CHANNELS.items()
     for lane in lanes
 ]
-runs = [{**build, "part": part, "shard": f"{part}/{shards}"} for build in builds for part in range(1, shards + 1)]
+runs = [
+    {**build, "part": part, "shard": f"{part}/{shards}", "job": f"run {build['name']} {part}/{shards}"}
+    for build in builds
+    for part in range(1, shards + 1)
+]
 expectations = [
     f"--expect-shards={shards}",
     *(f"--expect-target={lane['target']}" for lane in lanes),

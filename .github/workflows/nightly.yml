@@ -81,7 +81,7 @@ jobs:
           retention-days: 7
 
   run:
-    name: run ${{ matrix.name }} ${{ matrix.shard }}
+    name: ${{ matrix.job }}
     needs: [plan, bundle]
     # One bundle that could not be built must not keep the others from running.
     if: ${{ !cancelled() && needs.plan.result == 'success' }}
@@ -129,9 +129,28 @@ jobs:
           path: out
           retention-days: 7
 
+  # The report needs this job and not `run`, which an offline runner would keep queued for a day.
+  await-shards:
+    needs: [plan, bundle]
+    if: ${{ !cancelled() && needs.plan.result == 'success' }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 350
+    permissions:
+      contents: read
+      actions: read # To list this run's jobs.
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - run: python3 .github/scripts/await_shards.py
+        env:
+          GH_TOKEN: ${{ github.token }}
+          RUNS: ${{ needs.plan.outputs.runs }}
+          QUEUE_MINUTES: ${{ vars.GEMMCHECK_QUEUE_MINUTES }}
+
   report:
     name: report ${{ matrix.channel }}
-    needs: [plan, run]
+    needs: [plan, await-shards]
     if: ${{ !cancelled() && needs.plan.result == 'success' }}
     runs-on: ubuntu-24.04
     timeout-minutes: 15
