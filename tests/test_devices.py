@@ -1,11 +1,17 @@
+import re
 import shutil
 import subprocess
-import sys
+from dataclasses import replace
 
 import pytest
 
 from runner.backends.backend import Device, Needs
-from runner.backends.targets import BACKENDS, backend_of_uri
+from runner.backends.drivers import NoGpu, load_driver
+from runner.backends.targets import BACKENDS, Target, backend_of_uri
+from runner.device.discovery import Present, find_devices
+from runner.engine.machine import Machine
+from runner.engine.settings import Settings
+from runner.system.installation import locate
 
 
 def device(uri, name, architecture, features=(), subgroup_sizes=()):
@@ -52,16 +58,56 @@ def test_a_hidden_software_device_is_opened_by_its_uuid():
     assert BACKENDS["vulkan"].gpus.uri_of(lavapipe, 0, []) == "vulkan://01234567-89ab-cdef-0123-456789abcdef"
 
 
+@pytest.fixture
+def machine_with(monkeypatch):
+    """The real compiler, on a host whose driver lists these devices."""
+
+    def make(*devices, iree=None):
+        monkeypatch.setattr("runner.engine.machine.find_devices", lambda *_: Present(devices))
+        return Machine(Settings(iree=iree), print)
+
+    return make
+
+
+def test_a_gpu_that_the_compiler_lacks_gets_older_ptx(machine_with):
+    assert machine_with(H200).resolve(Target("cuda")) == Target("cuda", "sm_89")
+
+
+def test_vulkan_prefers_a_discrete_gpu(machine_with):
+    integrated = replace(RADEON, uri="vulkan://1", is_integrated=True)
+    assert machine_with(integrated, GEFORCE).resolve(Target("vulkan")) == Target("vulkan", "ampere")
+
+
+def test_a_vulkan_gpu_that_the_compiler_lacks_gets_a_plain_target(machine_with, iree_3_1):
+    rdna4 = replace(RADEON, name="AMD Radeon RX 9070")
+    assert machine_with(rdna4).resolve(Target("vulkan")) == Target("vulkan", "rdna4")
+    assert machine_with(rdna4, iree=iree_3_1).resolve(Target("vulkan")) == Target("vulkan", "subgroup64")
+
+
+def test_a_uri_that_two_devices_have_is_the_first_ones(monkeypatch):
+    """As when two Vulkan drivers serve one GPU."""
+    twins = tuple(Device(name=name, architecture="mesa", uuid="ab" * 16, is_software=True) for name in ("a", "b"))
+    monkeypatch.setattr("runner.device.discovery._ask_driver", lambda _: Present(twins))
+    assert [each.name for each in find_devices(BACKENDS["vulkan"], locate(None)).devices] == ["a"]
+
+
+def test_a_driver_that_is_absent_is_said_to_be():
+    with pytest.raises(NoGpu, match=r"^its driver is not installed$"):
+        load_driver(["libgemmcheck-absent.so", "/absent/libgemmcheck-absent.so"])
+
+
 @pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
-def test_an_amd_gpu_is_read_from_the_hip_runtime(shell, tmp_path):
-    (tmp_path / "hip.c").write_text("""#include <string.h>
-int hipGetDeviceCount(int *count) { *count = 1; return 0; }
-int hipDeviceTotalMem(size_t *bytes, int device) { *bytes = 4000; return 0; }
-int hipGetDevicePropertiesR0600(char *p, int device) {
-  strcpy(p, "AMD Instinct MI300X"); strcpy(p + 1160, "gfx942:sramecc+:xnack-"); return 0; }
-""")
-    subprocess.run(["cc", "-shared", "-fPIC", "hip.c", "-o", "libamdhip64.so.7"], cwd=tmp_path, check=True)
-    code = "from runner.backends.rocm import ROCM; (d,) = ROCM.gpus.probe(); print(d.name, d.architecture)"
-    assert (
-        shell(sys.executable, "-c", code, env={"LD_LIBRARY_PATH": str(tmp_path)}).out == "AMD Instinct MI300X gfx942\n"
-    )
+@pytest.mark.parametrize(
+    ("status", "why"),
+    [
+        (100, "its driver finds none with CUDA_VISIBLE_DEVICES=''"),
+        (803, "its driver is installed, but does not start (error 803)"),
+    ],
+)
+def test_no_gpu_is_said_plainly(gemmcheck, tmp_path, status, why):
+    (tmp_path / "cuda.c").write_text(f"int cuInit(int flags) {{ return {status}; }}")
+    subprocess.run(["cc", "-shared", "-fPIC", "cuda.c", "-o", "libcuda.so.1"], cwd=tmp_path, check=True)
+    no_vulkan = dict.fromkeys(("VK_DRIVER_FILES", "VK_ICD_FILENAMES"), str(tmp_path / "absent.json"))
+    ran = gemmcheck("doctor", env={"LD_LIBRARY_PATH": str(tmp_path), "CUDA_VISIBLE_DEVICES": ""} | no_vulkan)
+    assert ran.status == 0 and f"  no NVIDIA GPU: {why}\n" in ran.out
+    assert re.search("  no Vulkan device: (no driver is installed for one|Vulkan is not installed)\n", ran.out)

@@ -27,12 +27,16 @@ class Device:
     subgroup_sizes: tuple[int, ...] = ()  # The default first.
     largest_buffer: int = 2**63
     is_software: bool = False
+    is_integrated: bool = False
+    hangs_on_empty_allocation: bool = False
 
 
 class Gpus(NamedTuple):
     """How a back end's GPUs are found."""
 
-    # Asks the vendor's driver, in a process of its own. Raises OSError if there is no driver.
+    # What one is called in a message.
+    noun: str
+    # Asks the vendor's driver, in a process of its own. Raises NoGpu if there is no driver that works.
     probe: Callable[[], list[Device]]
     # From a probed device, its position, and the URIs that IREE's runtime lists. None if IREE cannot open it.
     uri_of: Callable[[Device, int, Sequence[str]], str | None]
@@ -40,12 +44,14 @@ class Gpus(NamedTuple):
     architectures_for: Callable[[Device], Sequence[str]]
     # What `doctor` advises when there is none.
     remedy: str
+    # What may help when the driver has a GPU, and IREE's runtime does not list it.
+    if_unlisted: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Backend:
     name: str
-    aliases: tuple[str, ...] = ()
+    aliases: tuple[str, ...] = ()  # IREE's names for it, and for its device.
     is_default: bool  # Whether it runs when no target is named.
 
     # What the bare name means where there is no GPU. Empty if the bare name is a target itself.
@@ -56,6 +62,12 @@ class Backend:
     refuses_other_architectures: bool = False
     # Names that the compiler takes for a product, and the architecture of each.
     products: Mapping[str, str] = field(default_factory=dict)
+    # Names that the compiler does not take, and the architecture that `--target` reads each as.
+    nicknames: Mapping[str, str] = field(default_factory=dict)
+    # What marks a name as one of its architectures, though we do not know of it.
+    architecture_prefix: str | None = None
+    # Those whose modules also run on an architecture's GPUs, the best first.
+    older_than: Callable[[str], Sequence[str]] = lambda _: ()
 
     # From an architecture or a product, and the compiler's version.
     compiler_flags: Callable[[str, str], tuple[str, ...]]
@@ -93,4 +105,9 @@ def uri_by_uuid(device: Device, listed: Sequence[str]) -> str | None:
 
 
 def uri_by_uuid_or_position(device: Device, position: int, listed: Sequence[str]) -> str | None:
-    return uri_by_uuid(device, listed) or (listed[position] if position < len(listed) else None)
+    """GPUs that have no UUID are all listed under one URI, which opens the first. The others go by their number."""
+    if position >= len(listed):
+        return uri_by_uuid(device, listed)
+    if listed[position] in listed[:position]:
+        return f"{listed[position].partition('://')[0]}://{position}"
+    return uri_by_uuid(device, listed) or listed[position]

@@ -49,9 +49,11 @@ def _plain(feature: str) -> str:
 
 CPU = Backend(
     name="cpu",
+    aliases=("llvm-cpu", "local", "local-task"),
     is_default=True,
     default_architecture="",
     architectures=tuple(_LLVM_CPUS.split()),
+    nicknames={"host": ""},
     compiler_flags=_compiler_flags,
     read_needs=_read_needs,
     instruction_set=None,

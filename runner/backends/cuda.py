@@ -4,10 +4,29 @@ import ctypes
 import re
 
 from runner.backends.backend import Backend, Device, Gpus, Needs, read_gpu_needs, uri_by_uuid_or_position
+from runner.backends.drivers import check_start, load_driver
 from runner.backends.instruction_set import InstructionSet, Listing, MatrixInstruction
 
-# NVIDIA's own list. Whether a release of IREE can compile for one is for the cases to show.
+# NVIDIA's own list. Whether a release of IREE can compile for one is for its compiler to say.
 _CAPABILITIES = (50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89, 90, 100, 101, 103, 110, 120, 121)
+
+_PRODUCTS = {
+    "pascal": "sm_60",
+    "volta": "sm_70",
+    "turing": "sm_75",
+    **dict.fromkeys(("ampere", "a100"), "sm_80"),
+    **dict.fromkeys(("rtx3070", "rtx3070ti", "rtx3080", "rtx3080ti", "rtx3090", "rtx3090ti"), "sm_86"),
+    **dict.fromkeys(("ada", "rtx4090"), "sm_89"),
+}
+_NICKNAMES = {
+    "v100": "sm_70",
+    "t4": "sm_75",
+    **dict.fromkeys(("a10", "a40"), "sm_86"),
+    **dict.fromkeys(("l4", "l40", "l40s"), "sm_89"),
+    **dict.fromkeys(("hopper", "h100", "h200", "gh200"), "sm_90"),
+    **dict.fromkeys(("b200", "gb200"), "sm_100"),
+    "rtx5090": "sm_120",
+}
 
 # Of `CUdevice_attribute`.
 _CAPABILITY_MAJOR = 75
@@ -41,10 +60,9 @@ _PTX = InstructionSet(
 
 
 def _probe() -> list[Device]:
-    cuda = ctypes.CDLL("libcuda.so.1")
+    cuda = load_driver(["libcuda.so.1"])
     count = ctypes.c_int()
-    if status := cuda.cuInit(0) or cuda.cuDeviceGetCount(ctypes.byref(count)):
-        raise OSError(f"the CUDA driver answers with error {status}")
+    check_start(cuda.cuInit(0) or cuda.cuDeviceGetCount(ctypes.byref(count)), ["CUDA_VISIBLE_DEVICES"])
     return [_device(cuda, ordinal) for ordinal in range(count.value)]
 
 
@@ -68,9 +86,15 @@ def _capability(architecture: str) -> int:
     return int(re.sub(r"\D", "", architecture))
 
 
-def _architectures_for(device: Device) -> list[str]:
+def _older_than(architecture: str) -> list[str]:
     """The driver translates older PTX."""
-    return [f"sm_{each}" for each in reversed(_CAPABILITIES) if each <= _capability(device.architecture)]
+    return [f"sm_{each}" for each in reversed(_CAPABILITIES) if each < _capability(architecture)]
+
+
+def _architectures_for(device: Device) -> list[str]:
+    """A GPU that is newer than our list does not get its own name, which `--target` would refuse in a rerun."""
+    own = [device.architecture] if _capability(device.architecture) in _CAPABILITIES else []
+    return own + _older_than(device.architecture)
 
 
 def _misfit(device: Device, needs: Needs) -> str:
@@ -85,11 +109,15 @@ CUDA = Backend(
     default_architecture="sm_80",
     architectures=tuple(f"sm_{each}" for each in _CAPABILITIES),
     refuses_other_architectures=True,
+    products=_PRODUCTS,
+    nicknames=_NICKNAMES,
+    older_than=_older_than,
     compiler_flags=_compiler_flags,
     read_needs=read_gpu_needs,
     instruction_set=_PTX,
     drivers=("cuda",),
     gpus=Gpus(
+        noun="NVIDIA GPU",
         probe=_probe,
         uri_of=uri_by_uuid_or_position,
         architectures_for=_architectures_for,

@@ -1,32 +1,38 @@
 """AMD GPUs, through AMDGPU assembly and the HIP runtime."""
 
-import contextlib
 import ctypes
+import os
 import re
 
 from generators.suite.versions import in_range
 from runner.backends.backend import Backend, Device, Gpus, Needs, read_gpu_needs, uri_by_uuid_or_position
+from runner.backends.drivers import check_start, load_driver
 from runner.backends.instruction_set import InstructionSet, Listing, MatrixInstruction
 
-_PRODUCTS_BY_ARCHITECTURE = {
+_PRODUCTS_BY_ARCHITECTURE: dict[str, tuple[str, ...]] = {
+    "gfx906": (),
     "gfx908": ("mi100", "cdna1"),
     "gfx90a": ("mi210", "mi250", "mi250x", "cdna2"),
     "gfx942": ("mi300a", "mi300x", "mi308x", "mi325x"),
     "gfx950": ("mi350x", "mi355x"),
-    "gfx1030": (),
+    **dict.fromkeys(("gfx1010", "gfx1030", "gfx1031", "gfx1032", "gfx1034", "gfx1035", "gfx1036"), ()),
     "gfx1100": ("rx7900xt", "rx7900xtx", "w7800", "w7900"),
     "gfx1101": ("rx7700xt", "rx7800xt", "v710", "w7700"),
     "gfx1102": (),
     "gfx1103": (),
     "gfx1150": (),
     "gfx1151": (),
+    "gfx1152": (),
     "gfx1200": ("rx9060xt",),
     "gfx1201": ("r9700", "rx9070", "rx9070xt"),
     "gfx1250": (),
 }
 
 _LIBRARY = "libamdhip64.so"
+_LIBRARY_VARIABLE = "IREE_HIP_DYLIB_PATH"
+_HIDING_VARIABLES = ("ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
 _NAME_BYTES = 256  # The first field of `hipDeviceProp_t`.
+_INTEGRATED = 16  # Of `hipDeviceAttribute_t`.
 
 
 def _compiler_flags(architecture: str, version: str) -> tuple[str, ...]:
@@ -70,17 +76,24 @@ _AMDGPU = InstructionSet(
 def _probe() -> list[Device]:
     hip = _load_runtime()
     count = ctypes.c_int()
-    if status := hip.hipGetDeviceCount(ctypes.byref(count)):
-        raise OSError(f"the HIP runtime answers with error {status}")
+    check_start(hip.hipGetDeviceCount(ctypes.byref(count)), _HIDING_VARIABLES)
     return [_device(hip, ordinal) for ordinal in range(count.value)]
 
 
 def _load_runtime() -> ctypes.CDLL:
-    for folder in ("", "/opt/rocm/lib/"):
-        for version in ("", ".7", ".6"):
-            with contextlib.suppress(OSError):
-                return ctypes.CDLL(f"{folder}{_LIBRARY}{version}")
-    return ctypes.CDLL(_LIBRARY)  # For the loader's own words on why it fails.
+    """The library that IREE's runtime will load, since another may have other GPUs.
+
+    IREE's variable lists folders and `file:PATH` entries between semicolons. Once it is set, even to nothing,
+    IREE looks nowhere else. Without it we look further than IREE does, so as to tell of a GPU that it misses.
+    """
+    if (setting := os.environ.get(_LIBRARY_VARIABLE)) is None:
+        versions = ("", ".7", ".6")
+        return load_driver([f"{folder}{_LIBRARY}{each}" for folder in ("", "/opt/rocm/lib/") for each in versions])
+    files = [
+        entry.removeprefix("file:") if entry.startswith("file:") else f"{entry}/{_LIBRARY}"
+        for entry in setting.split(";")
+    ]
+    return load_driver(files, if_absent=f"its driver is not where {_LIBRARY_VARIABLE}={setting!r} says")
 
 
 def _device(hip: ctypes.CDLL, ordinal: int) -> Device:
@@ -89,11 +102,16 @@ def _device(hip: ctypes.CDLL, ordinal: int) -> Device:
     get_properties = getattr(hip, "hipGetDevicePropertiesR0600", None) or hip.hipGetDeviceProperties
     get_properties(properties, ordinal)
     hip.hipDeviceTotalMem(ctypes.byref(memory), ordinal)
+    is_integrated = ctypes.c_int()
+    hip.hipDeviceGetAttribute(ctypes.byref(is_integrated), _INTEGRATED, ordinal)
     architecture = re.search(rb"gfx[0-9a-f]+", properties.raw[_NAME_BYTES:])
     return Device(
         name=properties.value.decode(errors="replace"),
         architecture=architecture[0].decode() if architecture else "unknown",
         largest_buffer=memory.value // 4,
+        is_integrated=bool(is_integrated.value),
+        # `hipMalloc` of no bytes gives a null pointer, and IREE's driver then waits for ever for a real one.
+        hangs_on_empty_allocation=True,
     )
 
 
@@ -112,15 +130,19 @@ ROCM = Backend(
     products={
         product: architecture for architecture, products in _PRODUCTS_BY_ARCHITECTURE.items() for product in products
     },
+    nicknames={"cdna3": "gfx942", "cdna4": "gfx950"},
+    architecture_prefix="gfx",
     compiler_flags=_compiler_flags,
     read_needs=read_gpu_needs,
     instruction_set=_AMDGPU,
     drivers=("hip",),
     gpus=Gpus(
+        noun="AMD GPU",
         probe=_probe,
         uri_of=uri_by_uuid_or_position,
         architectures_for=lambda device: [device.architecture],
         remedy="install ROCm's HIP runtime on a host with an AMD GPU, or take a bundle to one",
+        if_unlisted=f"Set {_LIBRARY_VARIABLE} to the folder of {_LIBRARY}, such as /opt/rocm/lib, or to file:PATH",
     ),
     misfit=_misfit,
 )

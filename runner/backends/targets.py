@@ -1,6 +1,7 @@
 """The list of back ends, and targets: a back end with one of its architectures."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache
@@ -11,6 +12,8 @@ from runner.backends.backend import Backend
 
 BACKENDS = {backend.name: backend for backend in (cpu.CPU, cuda.CUDA, rocm.ROCM, vulkan.VULKAN)}
 
+_TOO_VAGUE = ("default", "generic")  # To stand without their back end.
+
 
 @dataclass(frozen=True)
 class Target:
@@ -19,16 +22,19 @@ class Target:
 
     @classmethod
     def parse(cls, text: str) -> "Target":
-        name, colon, architecture = text.partition(":")
-        backend = next((each for each in BACKENDS.values() if name in (each.name, *each.aliases)), None)
-        if backend is None:
-            raise unknown("target", text, BACKENDS)
-        if colon and not re.fullmatch(r"[\w.-]+", architecture):
+        """A back end, an architecture or a product, or `BACKEND:ARCHITECTURE`. Case and separators do not count."""
+        name, colon, architecture = text.lower().partition(":")
+        if (backend := _backend_called(name)) is None:
+            return _only_target_called(text)
+        if not colon:
+            return cls(backend.name)
+        if not re.fullmatch(r"[\w.-]+", architecture):
             raise InputError(f"malformed target {text!r}: write it like cuda:sm_80 or cpu:x86-64-v3")
-        if colon and backend.refuses_other_architectures and architecture not in backend.architectures:
-            raise unknown("target", text, known_targets(backend))
-        is_host = architecture == "host" and backend.gpus is None
-        return cls(backend.name, "" if is_host else architecture)
+        if known := _target_called(backend, architecture):
+            return known
+        if backend.refuses_other_architectures:
+            raise _unknown_target(text, known_targets(backend))
+        return cls(backend.name, architecture)
 
     def __str__(self) -> str:
         return f"{self.backend_name}:{self.architecture}" if self.architecture else self.backend_name
@@ -41,6 +47,67 @@ class Target:
     def names(self) -> tuple[str, ...]:
         return target_names(str(self))
 
+    @property
+    def older(self) -> list["Target"]:
+        """Those whose modules also run on this target's GPUs, the best first."""
+        architecture = self.backend.products.get(self.architecture, self.architecture)
+        return [Target(self.backend_name, each) for each in self.backend.older_than(architecture)]
+
+
+def _plain(name: str) -> str:
+    """One spelling for `sm_80`, `SM80` and `sm-80`."""
+    return re.sub(r"[-_ ]", "", name.lower())
+
+
+def _backend_called(name: str) -> Backend | None:
+    return next((each for each in BACKENDS.values() if _plain(name) in map(_plain, (each.name, *each.aliases))), None)
+
+
+def _targets_by_name(backend: Backend) -> dict[str, Target]:
+    """Under the plain spelling of each architecture, product and nickname."""
+    meanings = {name: name for name in (*backend.architectures, *backend.products)} | dict(backend.nicknames)
+    return {_plain(name): Target(backend.name, meaning) for name, meaning in meanings.items()}
+
+
+def _target_called(backend: Backend, name: str) -> Target | None:
+    return _targets_by_name(backend).get(_plain(name))
+
+
+def _targets_called(name: str) -> list[Target]:
+    return [target for backend in BACKENDS.values() if (target := _target_called(backend, name))]
+
+
+def _only_target_called(text: str) -> Target:
+    """For a name without its back end."""
+    targets = _targets_called(text)
+    if len(targets) > 1:
+        raise InputError(f"target {text!r} may mean {' or '.join(map(str, targets))}: write one of those")
+    if targets and _plain(text) not in _TOO_VAGUE:
+        return targets[0]
+    for backend in BACKENDS.values():
+        if backend.architecture_prefix and re.fullmatch(rf"{backend.architecture_prefix}\w+", text.lower()):
+            return Target(backend.name, text.lower())
+    if "," in text:
+        raise InputError(f"malformed target {text!r}: give the option once for each target")
+    raise _unknown_target(text, BACKENDS)
+
+
+def likely_meant(text: str) -> list[Target]:
+    """For a name that is misspelt or has the wrong back end, such as `rocm:gfx924` or `cuda:gfx942`."""
+    import difflib
+
+    names = [name for backend in BACKENDS.values() for name in _targets_by_name(backend)]
+    for word in text.split(":"):
+        if not _backend_called(word) and (nearest := difflib.get_close_matches(_plain(word), names, n=1, cutoff=0.8)):
+            return _targets_called(nearest[0])
+    return []
+
+
+def _unknown_target(text: str, choices: Collection[str]) -> InputError:
+    if meant := likely_meant(text):
+        return InputError(f"unknown target {text!r}; did you mean {' or '.join(repr(str(each)) for each in meant)}?")
+    return unknown("target", text, choices)
+
 
 @cache
 def target_names(target: str) -> tuple[str, ...]:
@@ -50,7 +117,7 @@ def target_names(target: str) -> tuple[str, ...]:
     which it takes the number of compute units. A results file may hold a back end that we lack.
     """
     name, _, product = target.partition(":")
-    architecture = BACKENDS[name].products.get(product) if name in BACKENDS else None
+    architecture = BACKENDS[name].products.get(product.lower()) if name in BACKENDS else None
     return (target, name, f"{name}:{architecture}") if architecture else (target, name)
 
 
@@ -62,7 +129,7 @@ def backend_of_pattern(pattern: str) -> Backend:
     """A pattern is a back end's name, a target's, or a glob such as `rocm:gfx9*`."""
     name = pattern.partition(":")[0]
     if name not in BACKENDS:
-        raise unknown("target", pattern, BACKENDS)
+        raise _unknown_target(pattern, BACKENDS)
     return BACKENDS[name]
 
 

@@ -88,14 +88,16 @@ def _uri_of(device: Device, _position: int, listed: Sequence[str]) -> str | None
 
 
 def _architectures_for(device: Device) -> list[str]:
+    """The last is a target that we describe ourselves, so every compiler has it."""
     size = device.subgroup_sizes[0]
     if device.is_software and size == _LAVAPIPE_SUBGROUP_SIZE:
         return ["lavapipe"]
+    plain = f"subgroup{size}"
     if "matrix" in device.features and device.architecture == "nvidia":
-        return ["turing" if re.search(r"RTX 20|T4\b", device.name) else "ampere"]
+        return ["turing" if re.search(r"RTX 20|T4\b", device.name) else "ampere", plain]
     if "matrix" in device.features and device.architecture == "amd":
-        return ["rdna4" if re.search(r"RX 9\d{3}|GFX12", device.name) else "rdna3"]
-    return [f"subgroup{size}"]
+        return ["rdna4" if re.search(r"RX 9\d{3}|GFX12", device.name) else "rdna3", plain]
+    return [plain]
 
 
 def _misfit(device: Device, needs: Needs) -> str:
@@ -114,6 +116,7 @@ def _misfit(device: Device, needs: Needs) -> str:
 
 VULKAN = Backend(
     name="vulkan",
+    aliases=("vulkan-spirv",),
     is_default=True,
     default_architecture="lavapipe",
     architectures=(*_OUR_TARGETS, *_IREE_TARGETS.split()),
@@ -122,6 +125,7 @@ VULKAN = Backend(
     instruction_set=_SPIRV,
     drivers=("vulkan",),
     gpus=Gpus(
+        noun="Vulkan device",
         probe=probe,
         uri_of=_uri_of,
         architectures_for=_architectures_for,

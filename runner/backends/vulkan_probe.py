@@ -8,6 +8,7 @@ import itertools
 import struct
 
 from runner.backends.backend import Device
+from runner.backends.drivers import NoGpu, load_driver
 
 # Of `VkStructureType`.
 _APPLICATION_INFO = 0
@@ -28,6 +29,8 @@ _MAX_STORAGE_BUFFER_RANGE = _BODY + 296 + 28
 _SHADER_FLOAT64 = _BODY + 4 * 39  # Then shaderInt64 and shaderInt16.
 
 _VULKAN_1_3 = 1 << 22 | 3 << 12
+_ERROR_INCOMPATIBLE_DRIVER = -9
+_DEVICE_TYPE_INTEGRATED = 1
 _DEVICE_TYPE_CPU = 4
 _VENDORS = {0x10DE: "nvidia", 0x1002: "amd", 0x10005: "mesa"}
 _MOST_DEVICES = 64
@@ -36,14 +39,17 @@ _EXTENSION_BYTES = 260
 
 
 def probe() -> list[Device]:
-    vulkan = ctypes.CDLL("libvulkan.so.1")
+    vulkan = load_driver(["libvulkan.so.1"], if_absent="Vulkan is not installed")
     (application,) = _chain(_APPLICATION_INFO)
     (request,) = _chain(_INSTANCE_CREATE_INFO)
     struct.pack_into("I", application, _API_VERSION, _VULKAN_1_3)
     struct.pack_into("P", request, _APPLICATION_POINTER, ctypes.addressof(application))
     instance = ctypes.c_void_p()
-    if status := vulkan.vkCreateInstance(request, None, ctypes.byref(instance)):
-        raise OSError(f"no Vulkan driver answers (error {status})")
+    status = vulkan.vkCreateInstance(request, None, ctypes.byref(instance))
+    if status == _ERROR_INCOMPATIBLE_DRIVER:
+        raise NoGpu("no driver is installed for one")
+    if status:
+        raise NoGpu(f"its driver is installed, but does not start (error {status})")
     count, handles = ctypes.c_uint32(_MOST_DEVICES), (ctypes.c_void_p * _MOST_DEVICES)()
     if vulkan.vkEnumeratePhysicalDevices(instance, ctypes.byref(count), handles) < 0:
         return []
@@ -77,6 +83,7 @@ def _device(vulkan: ctypes.CDLL, handle: ctypes.c_void_p) -> Device:
         subgroup_sizes=(usual_size, *other_sizes),
         largest_buffer=largest_buffer,
         is_software=device_type == _DEVICE_TYPE_CPU,
+        is_integrated=device_type == _DEVICE_TYPE_INTEGRATED,
     )
 
 

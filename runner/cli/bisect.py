@@ -66,7 +66,8 @@ def execute(arguments: argparse.Namespace) -> int:
 def _check(source: str, version: str, settings: Settings) -> Result:
     """On the first target where the case fails, or else on the last."""
     environment = environment_of(version, settings.cache_dir or default_folder())
-    machine = Machine(replace(settings, iree=environment), warn)
+    # That a release lacks the target may be the very failure that is pursued.
+    machine = Machine(replace(settings, iree=environment), warn, tries_any_target=True)
     with contextlib.closing(Finder(machine)) as finder:
         result = finder.check_until_failure(select(machine, [source]))[-1].result
     message = f": {result.message}" if result.failures else ""

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from generators.errors import InputError, SetupError
-from runner.backends.backend import Backend, Device
+from runner.backends.backend import Backend, Device, Gpus
 from runner.system import host
 from runner.system.installation import Installation
 from runner.system.processes import ending, run_command
@@ -22,25 +22,29 @@ class Present(NamedTuple):
 
 
 def find_devices(backend: Backend, installation: Installation) -> Present:
-    if backend.gpus is None:
+    if (gpus := backend.gpus) is None:
         return Present((_host_cpu(backend),))
     probed = _ask_driver(backend)
     if not probed.devices:
-        return probed
+        return Present((), f"no {gpus.noun}: {probed.why_none}")
     driver = backend.drivers[0]
     tool = installation.required_runtime.tools / "iree-run-module"
     listing = run_command([tool, f"--list_devices={driver}"], timeout=_PROBE_SECONDS)
     if listing.status not in (0, 1):
         raise _cannot_tell(backend, f"`iree-run-module --list_devices` {ending(listing.status)}")
     listed = re.findall(rf"^{driver}://\S*", listing.output, re.MULTILINE)
-    devices = [
-        replace(device, uri=uri)
-        for position, device in enumerate(probed.devices)
-        if (uri := backend.gpus.uri_of(device, position, listed))
-    ]
-    if not devices:
-        return Present((), f"IREE's runtime lists no {backend.name} device: {' '.join(listing.output.split())[:200]}")
-    return Present(tuple(sorted(devices, key=lambda device: device.is_software)))
+    by_uri: dict[str, Device] = {}  # A URI opens the first device that has it, so no later one may claim it.
+    for position, device in enumerate(probed.devices):
+        if uri := gpus.uri_of(device, position, listed):
+            by_uri.setdefault(uri, replace(device, uri=uri))
+    if not by_uri:
+        return Present((), _why_unlisted(gpus, probed.devices[0], driver))
+    return Present(tuple(sorted(by_uri.values(), key=lambda device: device.is_software)))
+
+
+def _why_unlisted(gpus: Gpus, device: Device, driver: str) -> str:
+    advice = gpus.if_unlisted or f"Try `iree-run-module --list_devices={driver}`"
+    return f"no {gpus.noun} for IREE: its runtime does not see {device.name}. {advice}"
 
 
 def chosen_device(backend: Backend, present: Present, uri: str) -> Device:
@@ -75,7 +79,7 @@ def _ask_driver(backend: Backend) -> Present:
         except ServerDied as death:
             raise _cannot_tell(backend, f"its driver {death}") from None
     if isinstance(answer, str) or not answer:
-        return Present((), f"no {backend.name} device: {answer or 'its driver lists none'}")
+        return Present((), answer or "its driver finds none")
     return Present(tuple(answer))
 
 

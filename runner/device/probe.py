@@ -1,5 +1,6 @@
 """The process in which a GPU driver is asked for its devices, as a broken one can crash whoever loads it."""
 
+from runner.backends.drivers import NoGpu
 from runner.backends.targets import BACKENDS
 from runner.system.servers import Channel
 
@@ -9,5 +10,5 @@ def serve(channel: Channel) -> None:
     gpus = BACKENDS[channel.receive()].gpus
     try:
         channel.send(gpus.probe() if gpus else [])
-    except OSError as error:
+    except NoGpu as error:
         channel.send(str(error))

@@ -1,6 +1,6 @@
-"""What is too large to execute, decided from the shapes alone."""
+"""What is too large to execute, or would hang a device, decided before the kernel is called."""
 
-from generators.config import GemmConfig, multiply_adds, problems
+from generators.config import GemmConfig, multiply_adds, operations_of, problems, types_of
 from generators.signature import signature
 from generators.suite.case import target_matches
 from runner.backends.backend import Device
@@ -17,6 +17,8 @@ _SOFTWARE_BYTES = 2**23
 _SOFTWARE_LOOP_STEPS = 60_000  # lavapipe stops at 65,535, and a shader has other loops than that over K.
 _TILE_ROWS = 128
 
+_OPERATIONS_ON_SHAPES = {"batch", "dynamic", "groups"}  # They add no step to a kernel.
+
 
 def skip_on(device: Device, job: Job) -> Skip | None:
     """Why a job is only compiled although there is a device."""
@@ -30,6 +32,8 @@ def skip_on(device: Device, job: Job) -> Skip | None:
         why = "lavapipe ends a shader's loops after 65535 iterations, and would drop the rest of K"
     elif max(tensor.nbytes for tensor in tensors.arguments + tensors.results) > device.largest_buffer:
         why = "a tensor exceeds the device's largest buffer"
+    elif device.hangs_on_empty_allocation and _may_allocate_nothing(job):
+        why = "it may allocate an empty tensor, on which IREE's driver for this GPU hangs"
     else:
         return None
     return Skip(SkipReason.NOT_FOR_THIS_DEVICE, why)
@@ -51,6 +55,25 @@ def _outlasts_software_loops(config: GemmConfig) -> bool:
         return problem.K * rows_per_thread
 
     return any(loop_steps(problem) > _SOFTWARE_LOOP_STEPS for problem in problems(config))
+
+
+def _may_allocate_nothing(job: Job) -> bool:
+    """Whether the module may ask its device for no bytes.
+
+    The results share one allocation, and the inputs are ours. So a plain matmul is safe while any of its
+    results has an element. Any further step may put an empty tensor in an allocation of its own, as do
+    data tiling, rounding to tf32, and a group's `accumulate`.
+    """
+    config = job.case.config
+    tensors, types = signature(config), types_of(config)
+    if all(tensor.nbytes for tensor in tensors.arguments + tensors.results):
+        return False
+    is_plain = (
+        not job.flags
+        and "tf32" not in (types.lhs.name, types.rhs.name)
+        and {operation.field for operation in operations_of(config)} <= _OPERATIONS_ON_SHAPES
+    )
+    return not is_plain or not any(result.nbytes for result in tensors.results)
 
 
 def over_budget(config: GemmConfig, budget_gib: float | None) -> Skip | None:

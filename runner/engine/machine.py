@@ -16,6 +16,7 @@ from runner.compiler.toolchain import TRIVIAL_KERNEL, BuildSpec, Compiler, Toolc
 from runner.device.discovery import Present, chosen_device, find_devices
 from runner.engine.job import Job, OnDevices, Placement
 from runner.engine.settings import Settings
+from runner.engine.target_support import TargetSupport
 from runner.oracle.allowances import REFERENCES, allowance_names
 from runner.results.known_failures import read_known_failures
 from runner.results.outcome import Skip, SkipReason
@@ -26,9 +27,12 @@ _TRIAL_LOAD_SECONDS = 60
 
 
 class Machine:
-    """Bad settings are refused here, before any work. `warn` hears each warning once."""
+    """Bad settings are refused here, before any work. `warn` hears each warning once.
 
-    def __init__(self, settings: Settings, warn: Callable[[str], None]) -> None:
+    So is a target that the compiler builds no kernel for. With `tries_any_target`, its cases fail instead.
+    """
+
+    def __init__(self, settings: Settings, warn: Callable[[str], None], *, tries_any_target: bool = False) -> None:
         self.settings = settings
         self.processes = settings.jobs or host.cores()
         self.requested = [Target.parse(name) for name in settings.target]
@@ -40,6 +44,8 @@ class Machine:
             raise unknown("reference", settings.reference, REFERENCES)
         self.known_failures = read_known_failures(settings.known_failure_files)
         self.installation = locate(settings.iree)
+        self._tries_any_target = tries_any_target
+        self._support = TargetSupport(self.builder)
         self._warn = warn
         self._warned: set[str] = set()
         self._builders: dict[BuildSpec, Builder] = {}
@@ -61,6 +67,9 @@ class Machine:
     @cached_property
     def targets(self) -> tuple[Target, ...]:
         """To compile for."""
+        for target in self.requested:
+            if target.architecture and not self._tries_any_target:
+                self._support.require(BuildSpec(target, self.settings.compile_flag))
         defaults = [Target(backend.name) for backend in BACKENDS.values() if backend.is_default]
         return tuple(dict.fromkeys(map(self.resolve, self.requested or self._targets_of_devices or defaults)))
 
@@ -89,16 +98,19 @@ class Machine:
             self.cache.trim()
 
     def devices(self, backend: Backend) -> Present:
-        """Those that `--device` names, or else all."""
+        """Those that `--device` names, or else all, the best first."""
         if backend.name not in self._present:
             present = find_devices(backend, self.installation)
             if uris := [uri for uri in self.settings.device if serves(backend, uri)]:
                 present = Present(tuple(chosen_device(backend, present, uri) for uri in uris))
+            else:
+                best_first = sorted(present.devices, key=lambda device: (device.is_software, device.is_integrated))
+                present = present._replace(devices=tuple(best_first))
             self._present[backend.name] = present
         return self._present[backend.name]
 
     def resolve(self, target: Target) -> Target:
-        """A bare back end means the GPU that is present, or else its default."""
+        """A bare back end means the best GPU that the compiler has a target for, or else its default."""
         backend = target.backend
         if target.architecture or backend.gpus is None:
             return target
@@ -110,17 +122,15 @@ class Machine:
                 raise
             self.warn(f"{backend.name} means {default}: {error}")
             return default
-        candidates = (
-            [Target(backend.name, each) for each in backend.gpus.architectures_for(present[0])] if present else []
-        )
-        if len(candidates) == 1:
-            return candidates[0]
-        return next(filter(self._is_described, candidates), default)
-
-    def _is_described(self, target: Target) -> bool:
-        with contextlib.suppress(InputError):
-            return self.builder(BuildSpec(target)).needs is not None
-        return False
+        for device in present:
+            candidates = [Target(backend.name, each) for each in backend.gpus.architectures_for(device)]
+            if supported := self._support.first_supported(candidates):
+                return supported
+            lack = f"the compiler has no target for {device.name} ({device.architecture})"
+            if any(serves(backend, uri) for uri in self.settings.device):
+                raise InputError(f"--device {device.uri}: {lack}")
+            self.warn(f"{lack}, so nothing runs on it")
+        return default
 
     def placement(self, target: Target, needs: Needs | None) -> Placement:
         if self.settings.compile_only:
