@@ -3,6 +3,7 @@
 import ctypes
 import re
 
+from runner.backends.arithmetic import ptx
 from runner.backends.backend import Backend, Device, Gpus, Needs, read_gpu_needs, uri_by_uuid_or_position
 from runner.backends.drivers import check_start, load_driver
 from runner.backends.instruction_set import InstructionSet, Listing, MatrixInstruction
@@ -55,6 +56,7 @@ _PTX = InstructionSet(
     multiplies_f64=r"(fma|mul|mad)\.[a-z.]*f64",
     narrows_f64=r"cvt\.[a-z.]*(f32|f16|bf16)\.f64",
     narrows_f32=r"cvt\.[a-z.]*(tf32|f16|bf16)(x2)?\.f32",
+    read_steps=ptx.read_steps,
     read_matrix=_read_matrix,
 )
 

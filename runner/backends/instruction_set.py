@@ -1,9 +1,11 @@
 """What the audit has to know of an instruction set: where its code is dumped, and how to read it."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
+
+from runner.backends.arithmetic.step import Step
 
 
 @dataclass(frozen=True, order=True, kw_only=True)
@@ -30,7 +32,7 @@ class InstructionSet:
 
     dump_flag: str
     code: Listing
-    hashed_code: Listing  # What `code_hash` is taken from.
+    hashed_code: Listing  # What `code_hash` is taken from, and `read_steps` reads: its values have names.
     labels: str  # Names that are numbered across a module, and so vary with the batch.
 
     matrix: str
@@ -38,6 +40,7 @@ class InstructionSet:
     narrows_f64: str
     narrows_f32: str
 
+    read_steps: Callable[[str], Iterable[Step]]
     read_matrix: Callable[[str], MatrixInstruction]
     # The pattern that finds a `MatrixInstruction.text` in the code.
     matrix_pattern: Callable[[str], str] = grep_literal

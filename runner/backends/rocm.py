@@ -5,6 +5,7 @@ import os
 import re
 
 from generators.suite.versions import in_range
+from runner.backends.arithmetic import llvm_ir
 from runner.backends.backend import Backend, Device, Gpus, Needs, read_gpu_needs, uri_by_uuid_or_position
 from runner.backends.drivers import check_start, load_driver
 from runner.backends.instruction_set import InstructionSet, Listing, MatrixInstruction
@@ -68,6 +69,7 @@ _AMDGPU = InstructionSet(
     multiplies_f64=r"v_(fma|fmac|mul)_f64",
     narrows_f64=r"v_cvt_f32_f64",
     narrows_f32=r"v_cvt_(pk_|pkrtz_)?b?f16_f32",
+    read_steps=llvm_ir.read_steps,
     read_matrix=_read_matrix,
     pinned_by=_pinned_by,
 )

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from generators.suite.versions import in_range
+from runner.backends.arithmetic import spirv
 from runner.backends.backend import Backend, Device, Gpus, Needs, read_gpu_needs, uri_by_uuid
 from runner.backends.instruction_set import InstructionSet, Listing, MatrixInstruction
 from runner.backends.vulkan_probe import probe
@@ -76,6 +77,7 @@ _SPIRV = InstructionSet(
     multiplies_f64=r"spirv\.(FMul|GL\.Fma|Dot|VectorTimesScalar).*f64",
     narrows_f64=rf"spirv\.FConvert.*f64[^%]* to {_CONTAINER}(f32|f16|bf16)",
     narrows_f32=rf"spirv\.FConvert.*f32[^%]* to {_CONTAINER}(f16|bf16)",
+    read_steps=spirv.read_steps,
     read_matrix=_read_matrix,
     matrix_pattern=_matrix_pattern,
 )

@@ -95,7 +95,8 @@ class Timeout:
 class AuditRule(StrEnum):
     NO_CODE = "no-code"
     NARROW_OPERANDS = "narrow-operands"
-    NARROW_SUMS = "narrow-sums"
+    NARROW_SUMS = "narrow-sums"  # In a matrix instruction.
+    NARROW_ADDS = "narrow-adds"  # Outside one.
     NO_F64_MULTIPLY = "no-f64-multiply"
     NARROWING_CONVERSION = "narrowing-conversion"
     MISSING_INSTRUCTION = "missing-instruction"
@@ -118,7 +119,7 @@ class Violation:
             case AuditRule.NARROW_OPERANDS:
                 hint = "; --allow tf32 permits it" if (self.expected, self.found) == ("f32", "tf32") else ""
                 return f"{self.kind} by {self.evidence}{hint}"
-            case AuditRule.NARROW_SUMS:
+            case AuditRule.NARROW_SUMS | AuditRule.NARROW_ADDS:
                 return f"{self.kind}, by {self.evidence}"
             case AuditRule.NO_F64_MULTIPLY:
                 return self.kind
@@ -134,7 +135,7 @@ class Violation:
                 return "no code to audit"
             case AuditRule.NARROW_OPERANDS:
                 return f"{self.expected} operands are multiplied as {self.found.replace('tf32', 'TF32')}"
-            case AuditRule.NARROW_SUMS:
+            case AuditRule.NARROW_SUMS | AuditRule.NARROW_ADDS:
                 return f"sums are kept in {self.found}, not {self.expected}"
             case AuditRule.NO_F64_MULTIPLY:
                 return "f64 is computed in less: the code has no f64 multiply"

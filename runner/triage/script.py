@@ -46,10 +46,11 @@ def compile_script(flags: Sequence[str], timeout: float | None) -> str:
 
 def audit_script(flags: Sequence[str], isa: InstructionSet, violation: Violation) -> str:
     search = search_for(violation, isa)
+    listing = isa.hashed_code if search.in_hashed_code else isa.code
     grep = f'grep -E -h -m 3 -e {shlex.quote(search.pattern)} "$work/all"'
     lines = [
         _compile(flags, more=[f'{isa.dump_flag}="$work/code"']),
-        f'cat "$work"/code/*{isa.code.suffix} > "$work/all"',
+        f'cat "$work"/code/*{listing.suffix} > "$work/all"',
         f"if ! {grep}; then" if search.must_appear else f"if {grep}; then",
         f"  printf '%s\\n' {shlex.quote(violation.message)}",
         "  exit 1",

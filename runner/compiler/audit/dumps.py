@@ -11,6 +11,7 @@ from pathlib import Path
 from runner.backends.backend import Backend
 from runner.backends.instruction_set import InstructionSet, Listing
 from runner.compiler.audit.evidence import HASH_LENGTH, Dispatch, Evidence
+from runner.compiler.audit.sums import sum_types
 from runner.compiler.cache import digest
 
 _FLOW_MODULE = "flow"  # Its name among the dumps.
@@ -83,4 +84,5 @@ def read_dispatch(isa: InstructionSet, name: str, body: str, hashed: str = "") -
         multiplies_f64=bool(first(isa.multiplies_f64)),
         narrows_f64=first(isa.narrows_f64),
         narrows_f32=first(isa.narrows_f32),
+        sums=sum_types(isa.read_steps(hashed)),
     )

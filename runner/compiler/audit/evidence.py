@@ -10,6 +10,15 @@ HASH_LENGTH = 16
 
 
 @dataclass(frozen=True, kw_only=True)
+class SumType:
+    """A type that sums of products are kept in, outside matrix instructions."""
+
+    type: str
+    text: str  # The instruction that shows it.
+    is_add: bool  # Otherwise it converts sums between two adds.
+
+
+@dataclass(frozen=True, kw_only=True)
 class Dispatch:
     name: str  # Without the function's, which may be another case's after merging.
     code_hash: str
@@ -17,6 +26,7 @@ class Dispatch:
     multiplies_f64: bool
     narrows_f64: str  # An instruction that converts f64 to a shorter float, if there is one.
     narrows_f32: str
+    sums: tuple[SumType, ...] = ()  # A bundle of gemmcheck 0.1 has none.
 
 
 class Evidence(NamedTuple):

@@ -11,6 +11,7 @@ from generators.suite.case import Case, target_matches
 from runner.backends.instruction_set import InstructionSet, MatrixInstruction, grep_literal
 from runner.backends.targets import Target
 from runner.compiler.audit.evidence import Evidence
+from runner.compiler.audit.narrow_sums import narrow_sums
 from runner.results.failure import AuditRule, Violation
 
 
@@ -29,6 +30,7 @@ def violations(case: Case, target: Target, evidence: Evidence, *, allow_tf32: bo
     if operands.name == types.result.name == "f32" and types.lhs == types.rhs:
         yield from _narrow_f32(evidence)
     if multiplies:
+        yield from narrow_sums(case.config, evidence)
         yield from _missing_instructions(case, target, evidence)
 
 
@@ -87,6 +89,7 @@ class Search(NamedTuple):
 
     pattern: str
     must_appear: bool
+    in_hashed_code: bool = False
 
 
 def search_for(violation: Violation, isa: InstructionSet) -> Search:
@@ -95,6 +98,9 @@ def search_for(violation: Violation, isa: InstructionSet) -> Search:
             return Search("_dispatch_", must_appear=True)
         case AuditRule.NARROW_OPERANDS | AuditRule.NARROW_SUMS:
             return Search(isa.matrix_pattern(violation.evidence), must_appear=False)
+        case AuditRule.NARROW_ADDS:
+            words = map(grep_literal, violation.evidence.split())
+            return Search(" .*".join(words), must_appear=False, in_hashed_code=True)
         case AuditRule.NO_F64_MULTIPLY:
             return Search(isa.multiplies_f64, must_appear=True)
         case AuditRule.NARROWING_CONVERSION:

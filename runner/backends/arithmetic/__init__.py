@@ -1,0 +1,1 @@
+"""Reads emitted code as steps of arithmetic, a file for each language, so that the audit can follow its sums."""
