@@ -30,8 +30,9 @@ _INPUTS_UNCHECKED = (
 )
 
 
-def contract_of(job: Job, settings: Settings) -> Contract:
-    return Contract.of(job.case.config, granted(job.case.config, job.target.names, job.allow), settings.reference)
+def contract_of(outcome: Outcome, settings: Settings) -> Contract:
+    """Allowances depend on the emitted code, so they are decided once, in `after_audit`."""
+    return Contract.of(outcome.config, outcome.allowances, settings.reference)
 
 
 def after_failed_compile(outcome: Outcome, failure: Failure) -> Outcome:
@@ -42,11 +43,12 @@ def after_failed_compile(outcome: Outcome, failure: Failure) -> Outcome:
 
 def after_audit(outcome: Outcome, job: Job, build: Compiled) -> Outcome:
     """A failed audit does not stop a job, so that a known failure there cannot hide wrong values."""
-    allowances = granted(job.case.config, job.target.names, job.allow)
+    matrix_operands = build.evidence.matrix_operands if build.evidence else None
+    allowances = granted(job.case.config, job.target.names, job.allow, matrix_operands)
     outcome = replace(
         outcome.after(Stage.COMPILE),
         allowances=allowances,
-        loosened=allowances != granted(job.case.config, job.target.names, ()),
+        loosened=allowances != granted(job.case.config, job.target.names, (), matrix_operands),
         module_hash=build.module.sha256[:_MODULE_HASH_LENGTH],
         warnings=outcome.warnings + build.warnings,
     )
@@ -67,7 +69,7 @@ def after_execution(outcome: Outcome, job: Job, module: Module, executor: Execut
         return outcome.after(Stage.LOAD, Failure(Stage.LOAD, error.symptom))
 
     kernel = as_kernel(job.case.config, executor)
-    found = examine(job.case.config, contract_of(job, settings), kernel, settings.repeat)
+    found = examine(job.case.config, contract_of(outcome, settings), kernel, settings.repeat)
     repeats = Repeats(calls=settings.repeat, wrong=found.wrong_repeats) if settings.repeat > 1 else None
     run_failures = [Failure(Stage.RUN, found.error)] if found.error else []
     check_failures = [Failure(Stage.CHECK, symptom, repeats) for symptom in found.symptoms]

@@ -82,7 +82,7 @@ class Finder:
 
     def failing_trial(self, finding: Finding) -> Trial | None:
         """The operands on which it goes wrong. None for a failure that comes before any are needed."""
-        config, contract = finding.job.case.config, contract_of(finding.job, self.machine.settings)
+        config, contract = finding.job.case.config, contract_of(finding.result, self.machine.settings)
         return values.failing_trial(config, contract, finding.failure, lambda: self._fresh_kernel(finding))
 
     def simplest_trial(self, finding: Finding) -> Trial | None:

@@ -7,6 +7,7 @@ from runner.backends.instruction_set import MatrixInstruction
 from runner.compiler.cache import digest
 
 HASH_LENGTH = 16
+_WIDER_THAN_F8 = ("f16", "bf16", "tf32", "f32", "f64")  # Each instruction set has names of its own for f8.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +37,14 @@ class Evidence(NamedTuple):
     @property
     def matrix(self) -> list[MatrixInstruction]:
         return sorted({instruction for dispatch in self.dispatches for instruction in dispatch.matrix})
+
+    @property
+    def matrix_operands(self) -> set[str] | None:
+        """The float types that matrix instructions take, with `f8` for any of 8 bits. None if no code was found."""
+        if self.unreadable:
+            return None
+        names = {instruction.operand for instruction in self.matrix if "f" in instruction.accumulator}
+        return {name if name in _WIDER_THAN_F8 else "f8" for name in names}
 
     @property
     def code_hash(self) -> str:
