@@ -19,6 +19,7 @@ from runner.results.failure import ChangedInput, Crash, Diagnosis
 from runner.results.known_failures import PATTERNS
 from tests.catalogue import FAULTY, Gemm
 from tests.catalogue.damage import at, flush, keep, rounding, sums_in, sums_keep, through, toward_zero
+from tests.catalogue.hardware import rdna3_wmma
 
 FAULTS = {entry.name: entry for entries in FAULTY.values() for entry in entries}
 F32 = GemmConfig(9, 11, 20, operand_element_type="f32")
@@ -185,6 +186,7 @@ NEEDS = {
     "tf32": ("f32_f32_f32", Gemm(a=keep(11, np.trunc), b=keep(11, np.trunc)), Gemm(b=keep(10))),
     "matrix-sums": ("f16_f32_f32", Gemm(dot=sums_keep(23, np.trunc)), Gemm(dot=sums_keep(22))),
     "fp8-sums": ("f8E4M3FN_f32_f32", Gemm(dot=sums_keep(13, np.trunc)), Gemm(dot=sums_keep(12))),
+    "rdna3-sums": ("f16_f32_f32", Gemm(dot=rdna3_wmma("f16")), Gemm(dot=sums_keep(17))),
     "flush-f32": ("f32_f32_f32", Gemm(a=flush(2.0**-126), out=flush(2.0**-126)), Gemm(a=flush(2.0**-125))),
     "flush-f16": ("f16_f32_f16", Gemm(b=flush(2.0**-14), out=flush(2.0**-14)), Gemm(out=flush(2.0**-13))),
     "finite-only": ("f16_f32_f16", Gemm(a=_finite, out=_finite), FAULTS["NaN leaks through padding"].gemm),
@@ -205,7 +207,8 @@ def test_an_allowance_gives_away_just_what_it_names(name):
 @pytest.mark.parametrize("name", ALLOWANCES)
 def test_no_other_allowance_stands_in_for_it(name):
     case, needy, _ = NEEDS[name]
-    assert not judge(case, needy, allow=ALLOWANCES.keys() - {name})
+    includes_it = {"rdna3-sums"} if name == "matrix-sums" else set()
+    assert not judge(case, needy, allow=ALLOWANCES.keys() - {name} - includes_it)
 
 
 @pytest.mark.parametrize(
@@ -238,7 +241,7 @@ def test_f64_is_never_computed_in_less(gemm):
         ("f16_f16_f16", "cpu", ()),
         ("f32_f32_f32", "cpu", ("flush-f32",)),
         ("i8_i32_i32", "vulkan", ()),
-        ("f16_f32_f32", "rocm:mi250x", ("matrix-sums", "flush-f16")),
+        ("f16_f32_f32", "rocm:mi250x", ("matrix-sums", "flush-f32", "flush-f16")),
     ],
 )
 def test_a_target_gets_only_its_own_allowances(types, target, due):

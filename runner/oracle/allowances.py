@@ -24,6 +24,11 @@ class Grant(NamedTuple):
     matrix_operands: tuple[str, ...] = ()
 
 
+# RDNA3 and RDNA3.5. A Vulkan driver has only WMMA for their cooperative matrices.
+_RDNA3_WMMA = Grant(("*:gfx110?", "*:gfx115?", "*:rdna3"), matrix_operands=_SIXTEEN_BITS)
+_MI200_MFMA = Grant(("rocm:gfx90a",), matrix_operands=_SIXTEEN_BITS)
+
+
 class Allowance(NamedTuple):
     name: str
     permits: str
@@ -51,17 +56,23 @@ ALLOWANCES = {
             grants=(Grant(("cuda:sm_89", "cuda:sm_90"), matrix_operands=("f8",)),),
         ),
         Allowance(
+            name="rdna3-sums",
+            permits="f32 sums may keep 18 bits, and even an exact sum may be off by 2^-20 of |A||B|",
+            source="ROCm/rocm-systems issue 12056 and the model of gfx1100 in its rocjitsu; iree-org/iree 19016",
+            grants=(_RDNA3_WMMA,),
+        ),
+        Allowance(
             name="flush-f32",
             permits="f32, bf16 and f64 subnormals may be read and written as zero",
-            source="iree_task_worker_main in IREE's runtime; Vulkan's SPIR-V environment",
-            grants=(Grant(("cpu", "vulkan")),),
+            source="iree_task_worker_main in IREE's runtime; Vulkan's SPIR-V environment; MMA-Sim; rocjitsu",
+            grants=(Grant(("cpu", "vulkan")), _MI200_MFMA, _RDNA3_WMMA),
             flushes=("f32", "tf32", "bf16", "f64"),
         ),
         Allowance(
             name="flush-f16",
             permits="f16 and bf16 subnormals may be read and written as zero",
             source="MIOpen's page on MI200 MFMA behavior; Vulkan's SPIR-V environment",
-            grants=(Grant(("rocm:gfx90a", "vulkan")),),
+            grants=(Grant(("vulkan",)), _MI200_MFMA),
             flushes=_SIXTEEN_BITS,
         ),
         Allowance(

@@ -9,7 +9,8 @@ import numpy as np
 from generators.config import types_of
 from generators.element_types import ELEMENT_TYPES
 from runner.oracle.numbers import Floats, odd_part
-from runner.oracle.pool import Pool
+from runner.oracle.pool import Pool, Side
+from runner.oracle.products import float_product
 
 _EXTRA_ROUNDINGS = 8  # Beyond one for each k: for the products, the scales and the epilogue.
 _TRUNCATING_ADD = 4  # The error of an add that need not round to nearest, in unit roundoffs.
@@ -17,6 +18,7 @@ _TF32_ERROR = 2.0**-10  # Of an f32 operand that is cut to TF32.
 _LARGEST_OPERAND = 2**9  # That an underflowed, scaled operand is taken to be multiplied by.
 _HOPELESS_GROWTH = 500  # An exponent of e, past which the bound is infinite.
 _LINEAR_GROWTH = 1e-9  # Below this, f64 cannot tell (1 + u)^n from 1 well enough, and 2nu bounds the difference.
+_DRIFT = 2.0**-20  # Of `size`: 16 unit roundoffs of f32.
 
 
 def epilogue_slack(pool: Pool, size: Floats, terms: int) -> Floats:
@@ -33,6 +35,34 @@ def epilogue_slack(pool: Pool, size: Floats, terms: int) -> Floats:
     else:
         slack = size * (terms + 1) * 2.0 ** (1 - accumulator.precision) + terms * underflow
     return np.where(np.isfinite(size), np.where(size + slack > accumulator.largest, np.inf, slack), 0.0)
+
+
+def drift_slack(pool: Pool, lhs: Floats, rhs: Floats, addends_size: Floats) -> Floats:
+    """For an exact sum: how far RDNA3's WMMA can move it, with the roundings that this causes in the epilogue.
+
+    WMMA adds two products at a time to the running sum. It aligns the three on a grid of at most 2^-24 of the
+    larger product, or an eighth of the sum's last place, and a term whose sign is not the sum's loses one step.
+    While the sum is much larger than the products, rounding takes that loss back. Otherwise it stays, as a few
+    times 2^-24 of those products. So the total grows with `size`, and not with K besides. Zero products move nothing.
+
+    A bf16 accumulator is cut toward zero after each step, so there any product can cost its whole last place.
+    """
+    contract, f32 = pool.contract, ELEMENT_TYPES["f32"]
+    products_size = float_product(_as_aligned(pool, pool.lhs, lhs), _as_aligned(pool, pool.rhs, rhs))
+    flushed = 2.0**f32.min_exponent if contract.may_flush(f32) else 0.0  # The least normal sum can drift below that.
+    drift: Floats | float = _DRIFT
+    if contract.accumulator.name == "bf16":
+        counts = float_product(np.abs(np.sign(lhs)), np.abs(np.sign(rhs)))
+        drift = _DRIFT + counts * 2.0 ** (1 - contract.accumulator.precision)
+    size = abs(contract.alpha) * products_size + addends_size
+    slack = drift * size + abs(contract.alpha) * flushed
+    return np.where((products_size > 0) & np.isfinite(slack), slack, 0.0)
+
+
+def _as_aligned(pool: Pool, side: Side, values: Floats) -> Floats:
+    """Magnitudes. The grid follows an operand's exponent field, so a subnormal counts as the least normal value."""
+    element = pool.contract.dequantized if side.scale else side.element
+    return np.where(values == 0, 0.0, np.maximum(np.abs(values), 2.0**element.min_exponent))
 
 
 def summation_slack(pool: Pool, size: Floats, products_size: Floats) -> Floats:

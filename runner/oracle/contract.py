@@ -13,6 +13,7 @@ from runner.oracle.numbers import round_to
 
 _MATRIX_SUM_BITS = 23
 _FP8_SUM_BITS = 13
+_RDNA3_SUM_BITS = 18  # So that `bounds.drift_slack` stays within half a unit of the patterns' sums.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +41,8 @@ class Contract:
         bits = types.accumulator.precision
         if "matrix-sums" in allowances and types.accumulator.name == "f32":
             bits = _MATRIX_SUM_BITS
+        if "rdna3-sums" in allowances and types.accumulator.name == "f32":
+            bits = _RDNA3_SUM_BITS
         if "fp8-sums" in allowances and max(lhs.bits, rhs.bits) == 8:
             bits = min(bits, _FP8_SUM_BITS)
         scalars = np.array([config.alpha, config.beta or 0.0])
@@ -72,7 +75,12 @@ class Contract:
 
     @property
     def adds_round_to_nearest(self) -> bool:
-        return not {"matrix-sums", "fp8-sums", "any-rounding"} & set(self.allowances)
+        return not {"matrix-sums", "fp8-sums", "any-rounding"} & set(self.allowances) and not self.sums_drift
+
+    @property
+    def sums_drift(self) -> bool:
+        """Whether an add may be inexact although the accumulator holds its result."""
+        return "rdna3-sums" in self.allowances and self.accumulator.name != "f64"
 
     @property
     def keeps_non_finite(self) -> bool:

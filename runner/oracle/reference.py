@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from generators.element_types import ELEMENT_TYPES, ElementType
-from runner.oracle.bounds import epilogue_slack, summation_slack
+from runner.oracle.bounds import drift_slack, epilogue_slack, summation_slack
 from runner.oracle.draw import Draw
 from runner.oracle.numbers import Array, Floats, round_to
 from runner.oracle.pool import Pool
@@ -54,17 +54,22 @@ def _wrap(values: Array, element: ElementType) -> Array:
 
 
 def _of_exact_sums(pool: Pool, draw: Draw) -> Expected:
-    """One right value, unless the epilogue may round."""
+    """One right value, unless the epilogue may round or the sums may drift."""
     contract = pool.contract
+    lhs, rhs = draw.scaled(pool.lhs), draw.scaled(pool.rhs)
     # This rounds only a sum of two terms; every longer one is a value of the accumulator's type.
-    sums = round_to(float_product(draw.scaled(pool.lhs), draw.scaled(pool.rhs)), contract.accumulator)
+    sums = round_to(float_product(lhs, rhs), contract.accumulator)
     scaled = sums if contract.alpha == 1 else contract.alpha * sums
     addends = _addends(pool, draw)
     total = sum(addends, scaled)
-    if draw.exact_epilogue or (contract.alpha == 1 and not addends):
-        return _finished(pool, total, slack=None)
-    size = sum(map(np.abs, addends), np.abs(scaled))
-    return _finished(pool, total, slack=epilogue_slack(pool, size, terms=1 + len(addends)))
+    slack = None
+    if not draw.exact_epilogue and (contract.alpha != 1 or addends):
+        size = sum(map(np.abs, addends), np.abs(scaled))
+        slack = epilogue_slack(pool, size, terms=1 + len(addends))
+    if contract.sums_drift:
+        drift = drift_slack(pool, lhs, rhs, addends_size=sum(map(np.abs, addends), np.zeros(1)))
+        slack = drift if slack is None else slack + drift
+    return _finished(pool, total, slack)
 
 
 def _of_rounded_sums(pool: Pool, draw: Draw) -> Expected:
