@@ -134,6 +134,11 @@ SNIPPETS = {
         ptx("ld.shared.b16 %s, [%r+2]", "fma.rn.f16 %x, %a, %b, %s", "st.shared.b16 [%r+2], %x"),
         "f16",
     ),
+    "an operand on the stack": (
+        "64_NN_f16_f32_f32",
+        ptx("st.local.b16 [%r], %b", "ld.local.b16 %x, [%t]", "fma.rn.f16 %s, %a, %x, %s"),
+        "f16",
+    ),
     "a dot into f16": (
         "64_NN_f16_f32_f32",
         llvm("%s = call half @llvm.amdgcn.fdot2.f16.f16(<2 x half> %a, <2 x half> %b, half 0.0)"),

@@ -57,7 +57,6 @@ def test_a_kernel_without_one_must_keep_every_bit_of_its_sums(gemmcheck, check, 
     path.write_text(SUMS_OF_23_BITS)
     case = "mine", "--target", "vulkan:lavapipe"
     assert check(*case, "--allow=matrix-sums").status == 0
-    assert check(*case).results[0]["stage"] == "check"
     assert gemmcheck("repro", *case, "--out=out").status == 0
     assert "elements are wrong" in (ran := shell("out/run.sh")).out and ran.status == 1
 

@@ -25,7 +25,7 @@ def read_steps(code: str) -> Iterator[Step]:
         name, type = _name_and_type(opcode)
         results, operands = _REGISTER.findall(first), _REGISTER.findall(rest)
         if name == "ld":
-            sources = [BUFFERS] if ".global" in opcode or ".shared" in opcode else []
+            sources = [] if ".param" in opcode else [BUFFERS]
             yield Step(Kind.COPY, results, [memory_at(rest.strip()), *sources])
         elif name == "st":
             yield Step(Kind.COPY, [memory_at(first.strip())], operands)

@@ -70,7 +70,7 @@ def _operation(region: _Region, results: list[str], *, opcode: str, rest: str) -
         for result, value in zip(region.results, operands, strict=False):
             yield Step(Kind.COPY, [result], [value])
     elif name == "Load":
-        sources = [BUFFERS] if re.search("StorageBuffer|Workgroup", rest.partition("%")[0]) else []
+        sources = [] if re.match(r' "(Input|PushConstant|Uniform)"', rest) else [BUFFERS]
         yield Step(Kind.COPY, results, [memory_at(operands[0]), *sources])
     elif name == "Store":
         yield Step(Kind.COPY, [memory_at(operands[0])], operands[1:])

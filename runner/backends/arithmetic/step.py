@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-# A value that the loads from a kernel's buffers take as an operand. Sizes and thread IDs do not come from it.
+# An operand of every load that may read the matrices, or a copy of them. Sizes and thread IDs do not come from it.
 BUFFERS = "buffers"
 
 
