@@ -1,17 +1,19 @@
 """`gemmcheck known`: its proposals are put to the real judge, and its edits compared byte for byte."""
 
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from runner.cli.main import main
-from runner.results.failure import Stage
+from runner.results.failure import Crash, Failure, Stage
+from runner.results.faults import Fit
 from runner.results.judge import judge
 from runner.results.known_failures import read_known_failures
 from runner.results.outcome import Outcome
 from runner.results.result import Status
-from runner.results.results_file import write_run
+from runner.results.results_file import read_run, write_run
 from runner.results.run import Environment, Run
 from tests.samples import as_stored_by_0_1, error, wrong_values
 
@@ -61,32 +63,109 @@ def entry(name, body):
     return f'[[failure]]\nname = "{name}"\nreason = "r"\nstage = "compile"\ndiagnostic = "no lowering"\n{body}\n'
 
 
-def test_proposals_excuse_what_was_seen_and_no_more(capsys):
-    def illegal(id, m):
-        text = f"/tmp/x{m}/in.mlir:{m}:3: error: 'a.b' op in @gemm_{id} has \"no\" layout\\ for vector<{m}xf16>"
-        return outcome(id, error("compile", f"{text}\nnote: more"))
+def examples(*ids):
+    return "examples = [" + ", ".join(f'{{ id = "{id}", target = "cuda:sm_80" }}' for id in ids) + "]"
 
-    wrong = [wrong_values(pattern) for pattern in ("dense", "selection")]
-    outcomes = [
-        illegal(A, 1),
-        illegal(B, 22),
-        outcome(C, error("audit", "uses a narrower accumulator"), *wrong),
-        outcome(A, error("run", "exit 11"), target="cpu"),
-    ]
+
+def test_a_proposal_is_one_entry_for_a_bug_on_any_shape_and_no_wider(capsys):
+    def illegal(id, m, target="cuda:sm_80"):
+        text = f"/tmp/x{m}/in.mlir:{m}:3: error: 'a.b' op in @gemm_{id} has \"no\" layout\\ for vector<{m}xf16>"
+        return outcome(id, error("compile", f"{text}\nnote: more"), target=target)
+
+    outcomes = [illegal(f"{m}x8x8_NN_f16_f32_f16_bias", m) for m in (5, 4, 3, 2)]
+    outcomes.append(illegal(f"{C}_bias_relu", 9, "rocm:gfx942"))
     known(outcomes)
-    printed = tomllib.loads(capsys.readouterr().out)["failure"]
+    (printed,) = tomllib.loads(capsys.readouterr().out)["failure"]
     assert not FILE.exists()
     known(outcomes, "--write")
-    assert tomllib.loads(FILE.read_text())["failure"] == printed
-    assert statuses(outcomes) == {Status.KNOWN_FAILURE}
-    by_stage = {each["stage"]: each for each in printed}
-    assert len(printed) == 4
-    assert by_stage["compile"]["ids"] == [A, B]
-    assert by_stage["compile"]["diagnostic"] == 'has "no" layout\\ for vector'
-    assert by_stage["check"]["patterns"] == ["dense", "selection"]
-    assert {(each["iree"], each["reason"]) for each in printed} == {("==3.14", "Yet to be explained.")}
-    others = [illegal(C, 3), outcome(A, BROKEN), outcome(C, wrong[0], iree="3.15.0")]
+    assert tomllib.loads(FILE.read_text()) == {"format": 2, "failure": [printed]}
+    assert printed == {
+        "name": "compile-a-b-op-in-function-has",
+        "reason": "Yet to be explained.",
+        "stage": "compile",
+        "diagnostic": 'has "no" layout\\ for vector',
+        "targets": ["cuda:sm_80", "rocm:gfx942"],
+        "iree": "==3.14",
+        "where": [{"types": ["f16/f32/f16"], "bias": True}],
+        "examples": [
+            {"id": f"{B}_bias", "target": "cuda:sm_80"},
+            {"id": f"{C}_bias_relu", "target": "rocm:gfx942"},
+            {"id": f"{C}_bias", "target": "cuda:sm_80"},
+        ],
+    }
+    assert statuses([*outcomes, illegal("70x9x3_TT_f16_f32_f16_bias", 70)]) == {Status.KNOWN_FAILURE}
+    assert statuses([outcome("70x9x3_TT_f16_f32_f16_bias")]) == {Status.VERIFIED}
+    others = [illegal(A, 1), illegal("1x8x8_NN_f32_f32_f32_bias", 1), outcome(f"{A}_bias", BROKEN)]
+    assert statuses([*others, replace(outcomes[0], iree="3.15.0")]) == {Status.FAILED}
+
+
+def test_a_crash_is_proposed_by_its_stack():
+    def crashed(id, site):
+        symptom = Crash(process="the compiler", signal="SIGSEGV", frames=("mlir::Type::getContext", site))
+        return outcome(id, Failure(Stage.COMPILE, symptom))
+
+    known([crashed(A, "a::tile")], "--write")
+    assert [(each.signature.signal, each.signature.stack) for each in entries()] == [("SIGSEGV", ("a::tile",))]
+    assert statuses([crashed(B, "a::tile")]) == {Status.KNOWN_FAILURE}
+    assert statuses([crashed(B, "a::fuse")]) == {Status.FAILED}
+
+
+def test_wrong_values_are_proposed_by_their_models_or_else_pinned():
+    fitted = replace(wrong_values("dense"), fits=(Fit(faults=("rounds-through-f32", "relu-drops-nan")),))
+    unfitted = replace(wrong_values("dense"), fits=())
+    outcomes = [outcome(A, fitted), outcome(B, unfitted)]
+    known(outcomes, "--write")
+    assert [each.signature.fault for each in entries()] == ["relu-drops-nan", "rounds-through-f32", ""]
+    assert statuses([*outcomes, outcome(C, fitted)]) == {Status.KNOWN_FAILURE}
+    other_values = replace(wrong_values("dense", due="3"), fits=())
+    others = [outcome(A, unfitted), outcome(B, other_values), replace(outcomes[1], device="another")]
     assert statuses(others) == {Status.FAILED}
+
+
+def test_a_list_of_format_1_keeps_its_meaning_when_it_gains_an_entry():
+    old = entry("old", "where = { M = 1 }")
+    FILE.write_text(f"format = 1  # Mine.\n\n{old}")
+    known([outcome(B, BROKEN)], "--write")
+    assert FILE.read_text().startswith(f"format = 2  # Mine.\n\n{old}")
+    assert statuses([outcome("1x5x5_NN_f32_f32_f32")]) == {Status.UNEXPECTED_PASS}
+
+
+def test_stored_results_are_judged_again(capsys):
+    save([outcome(A, BROKEN), outcome(B), outcome(C)])
+    FILE.write_text(entry("e", examples(A, B)))
+    assert main(["known", "r.json", "--file", str(FILE), "--json", "again.json"]) == 0
+    again = read_run(Path("again.json")).results
+    assert [each.status for each in again] == ["known-failure", "unexpected-pass", "verified"]
+    assert "1 from failed to known-failure, 1 from verified to unexpected-pass" in capsys.readouterr().err
+    assert main(["known", "again.json", "--file", "none.toml", "--json", "back.json"]) == 0
+    assert read_run(Path("back.json")) == read_run(Path("r.json"))
+    assert "[[failure]]" not in capsys.readouterr().out
+    assert main(["known", "r.json", "--file", "none.toml", "--known-failures", str(FILE)]) == 0
+    assert "nothing to add" in capsys.readouterr().err
+    assert main(["known", "r.json", "--json", "r.json"]) == 2
+
+
+def test_wrong_values_of_0_1_keep_their_status_where_only_a_model_could_judge(capsys):
+    FILE.write_text(f'[[failure]]\nname = "a"\nreason = "r"\nstage = "check"\npatterns = "dense"\nids = {[A]}')
+    as_stored_by_0_1(Path(save([outcome(A, wrong_values("dense"))])))
+    assert main(["known", "r.json", "--json", "again.json"]) == 0
+    assert read_run(Path("again.json")).results[0].status == "known-failure"
+    assert "1 keep their status" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "note"),
+    [
+        ([outcome(A), outcome(B)], "nothing in it still fails"),
+        ([outcome(A)], f"also try {B} on cuda:sm_80"),
+        ([outcome(A), outcome(B), outcome(C, BROKEN)], f"Choose other examples: {C} still failed"),
+    ],
+)
+def test_a_bug_goes_once_all_its_examples_pass_and_it_shows_nowhere(outcomes, note, capsys):
+    FILE.write_text(entry("e", examples(A, B)))
+    known(outcomes, "--write")
+    assert note in capsys.readouterr().out
+    assert bool(entries()) == ("nothing" not in note)
 
 
 def test_writing_twice_adds_nothing_and_names_stay_distinct():
@@ -94,7 +173,7 @@ def test_writing_twice_adds_nothing_and_names_stay_distinct():
     first = FILE.read_text()
     assert main(["known", "r.json", "--file", str(FILE), "--write"]) == 0
     assert FILE.read_text() == first
-    known([outcome(B, BROKEN)], "--write")
+    known([outcome(B, BROKEN, target="cpu")], "--write")
     assert FILE.read_text().startswith(first)
     assert [each.reason for each in entries()] == ["Reported.", "Yet to be explained."]
 
@@ -102,16 +181,16 @@ def test_writing_twice_adds_nothing_and_names_stay_distinct():
 def test_flags_are_the_users_where_that_can_be_told():
     piped = outcome(f"{B}.tiled", BROKEN, flags=("--tile", "--user"))
     known([piped, outcome(A, flags=("--user",))], "--write")
-    assert [each.flags for each in entries()] == [("--user",)]
+    assert [each.scope.flags for each in entries()] == [("--user",)]
     FILE.unlink()
     known([piped], "--write")
-    assert [each.flags for each in entries()] == [("--tile", "--user")]
+    assert [each.scope.flags for each in entries()] == [("--tile", "--user")]
 
 
 def test_each_release_gets_its_own_entry(capsys):
     files = [save([outcome(A, BROKEN, iree=iree)], f"{iree}.json") for iree in ("3.9.0", "3.14.0")]
     assert main(["known", *files, "--file", str(FILE), "--write"]) == 0
-    assert {each.iree for each in entries()} == {"==3.9", "==3.14"}
+    assert {each.scope.iree for each in entries()} == {"==3.9", "==3.14"}
     main(["report", *files, "--json", "all.json"])
     assert main(["known", "all.json", "--file", str(FILE)]) == 0
     as_stored_by_0_1(Path("all.json"))
@@ -179,7 +258,8 @@ def test_entries_for_features_are_matched_as_the_run_matched_them(store):
     outcomes = [outcome(*each, target="cpu", features=("avx2",)) for each in ([A], [B, BROKEN], [C, BROKEN])]
     store(Path(save(outcomes)))
     assert main(["known", "r.json", "--file", str(FILE), "--write"]) == 0
-    assert [each.ids for each in entries()] == [{B}, set(), {C}]
+    assert [each.scope.ids for each in entries()] == [{B}, set(), set()]
+    assert entries()[2].examples[0].id == C
 
 
 def test_an_id_that_was_not_tried_stays():

@@ -38,7 +38,7 @@ def test_generated_folder(check):
 
 def test_known_failures():
     (entry,) = read_known_failures([STORED / "known-failures.toml"])
-    assert entry.covers(
+    assert entry.is_strict and entry.scope.covers(
         Outcome(
             id=GemmConfig(1, 1, 6).id,
             target="cpu",

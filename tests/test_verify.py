@@ -16,7 +16,7 @@ from runner.oracle.examination import examine
 from runner.oracle.kernel import Call, CallError
 from runner.oracle.patterns import FLOAT_PATTERNS, INTEGER_PATTERNS
 from runner.results.failure import ChangedInput, Crash, Diagnosis
-from runner.results.known_failures import PATTERNS
+from runner.results.signature import PATTERNS
 from tests.catalogue import FAULTY, Gemm
 from tests.catalogue.damage import at, flush, keep, rounding, sums_in, sums_keep, through, toward_zero
 from tests.catalogue.hardware import rdna3_wmma

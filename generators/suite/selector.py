@@ -33,6 +33,12 @@ def _type_name(value: object) -> str:
     return element_type(value).name
 
 
+def _boolean(value: object) -> bool:
+    if not isinstance(value, bool):
+        raise InputError(f"must be true or false, not {value!r}")
+    return value
+
+
 # How to bring a value into the form in which a config has it.
 _NORMALIZERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys("MNK", size),
@@ -42,6 +48,8 @@ _NORMALIZERS: dict[str, Callable[[Any], Any]] = {
     "variant": variant,
     "types": _type_triple,
     **{f"{role}_element_type": _type_name for role in ("operand", "rhs", "accumulator", "result")},
+    "operands": _type_name,
+    "mixed": _boolean,
     **{option.field: option.normalize for option in OPTIONS},
 }
 
@@ -51,6 +59,7 @@ _DERIVED: dict[str, Callable[[GemmConfig], Any]] = {
     "variant": lambda config: config.tA + config.tB,
     "types": spell_types,
     "rhs_element_type": lambda config: config.rhs_element_type or config.operand_element_type,
+    "mixed": lambda config: config.rhs_element_type is not None,
 }
 
 _BOUNDS: dict[str, Callable[[int, int], bool]] = {
@@ -58,8 +67,9 @@ _BOUNDS: dict[str, Callable[[int, int], bool]] = {
     "max": lambda value, bound: value <= bound,
     "multiple_of": lambda value, bound: value % bound == 0 if bound else value == 0,
 }
+_BOUND_WORDS = {"min": "at least", "max": "at most", "multiple_of": "a multiple of"}
 
-
+_EITHER = {"operands": ("operand_element_type", "rhs_element_type")}  # A condition that one of these must meet.
 _SIZES = ("M", "N", "K", "batch")  # The fields that take bounds.
 
 
@@ -72,12 +82,32 @@ class _Condition(NamedTuple):
     negated: bool = False
 
     def holds(self, config: GemmConfig) -> bool:
-        value = _DERIVED[self.field](config) if self.field in _DERIVED else getattr(config, self.field)
-        if self.values is not None:
-            is_met = value in self.values
-        else:
-            is_met = isinstance(value, int) and all(_BOUNDS[name](value, bound) for name, bound in self.bounds)
+        fields = _EITHER.get(self.field, (self.field,))
+        is_met = any(self._is_met_by(_value(config, field)) for field in fields)
         return not is_met if self.negated else is_met
+
+    def _is_met_by(self, value: Any) -> bool:
+        if self.values is not None:
+            return value in self.values
+        return isinstance(value, int) and all(_BOUNDS[name](value, bound) for name, bound in self.bounds)
+
+    def __str__(self) -> str:
+        if self.values is not None:
+            wanted = " or ".join(map(_spelled, self.values))
+        else:
+            wanted = " and ".join(f"{_BOUND_WORDS[name]} {bound}" for name, bound in self.bounds)
+        subject = "an operand" if self.field == "operands" and not self.negated else self.field
+        return f"{subject} is not {wanted}" if self.negated else f"{subject} is {wanted}"
+
+
+def _value(config: GemmConfig, field: str) -> Any:
+    return _DERIVED[field](config) if field in _DERIVED else getattr(config, field)
+
+
+def _spelled(value: Any) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "unset" if value in (None, "", ()) else str(value)
 
 
 class Selector(NamedTuple):
@@ -100,6 +130,9 @@ class Selector(NamedTuple):
 
     def matches(self, config: GemmConfig) -> bool:
         return all(condition.holds(config) for condition in self.conditions)
+
+    def unmet(self, config: GemmConfig) -> list[_Condition]:
+        return [condition for condition in self.conditions if not condition.holds(config)]
 
 
 def _condition(field: str, value: Any) -> _Condition:

@@ -20,6 +20,8 @@ _MOST_KEY_PARTS = 32
 _KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
 _LONG_KEY = re.compile(rf"(?:^|[\[{{,])(?:{_KEY_PART}\.){{{_MOST_KEY_PARTS}}}", re.MULTILINE)
 
+_LONGEST_LIST = 100  # On one line, in characters.
+
 
 class _LocatedError(InputError):
     """Already names its line."""
@@ -125,3 +127,22 @@ class Table:
 def toml_string(text: str) -> str:
     """JSON's escapes are TOML's too, but for DEL and for characters that JSON splits in two."""
     return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def toml_value(value: object) -> str:
+    """A list of tables, or one too long for a line, gets a line for each item."""
+    if isinstance(value, str):
+        return toml_string(value)
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{key} = {_inline(item)}" for key, item in value.items()) + " }"
+    if isinstance(value, list) and (
+        any(isinstance(item, dict) for item in value) or len(_inline(value)) > _LONGEST_LIST
+    ):
+        return "".join(["[\n", *(f"    {toml_value(item)},\n" for item in value), "]"])
+    return _inline(value)
+
+
+def _inline(value: object) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_inline, value))}]"
+    return toml_string(value) if isinstance(value, str) else json.dumps(value)

@@ -28,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_sources(add)
     verdict = options.named("known_failures", "require_device")
     options.add_options(add, options.SELECTION, options.BUILD, options.DEVICE, verdict)
+    options.add_verbose(add)
     add("--rounds", type=int, default=3, metavar="N", help=f"each gives {REPETITIONS} samples (default: 3)")
     add("--sample-seconds", type=float, default=0.1, metavar="S", help="the least time per sample (default: 0.1)")
     add("--json", type=Path, metavar="FILE", help="write the results file, with timings")
@@ -64,7 +65,7 @@ def execute(arguments: argparse.Namespace) -> int:
         write_atomically(arguments.plot, roofline(timed, arguments.plot, arguments.peak_tflops, arguments.peak_gbps))
     if timed:
         print(timings_table(timed))
-    return conclude(run, [f"{len(timed)} timed; a kernel that is not verified gets no time"])
+    return conclude(run, [f"{len(timed)} timed; a kernel that is not verified gets no time"], verbose=arguments.verbose)
 
 
 def _check_options(arguments: argparse.Namespace) -> None:

@@ -22,6 +22,7 @@ from runner.system.outputs import Kind, Output, check_outputs
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Compile and audit failures travel in the bundle, and fail the run that executes it."
     add = parser.add_argument
+    options.add_verbose(add)
     options.add_sources(add, "SUITE|DIR|ID")
     options.add_options(add, options.SELECTION, options.BUILD, options.named("known_failures"))
     add("--out", type=Path, required=True, metavar="FILE.zip", help="the bundle to write")
@@ -48,5 +49,5 @@ def execute(arguments: argparse.Namespace) -> int:
         write_bundle(arguments.out, batches, {each.job: each.build for each in checked if each.build})
     size, place = arguments.out.stat().st_size / 1e6, shlex.quote(str(arguments.out))
     note = f"Wrote {arguments.out} ({size:.1f} MB). On the host that has the device: gemmcheck run {place}"
-    conclude(recorder.run(), [note])
+    conclude(recorder.run(), [note], verbose=arguments.verbose)
     return 0

@@ -12,7 +12,9 @@ from runner.engine.pool import Pool
 from runner.engine.recorder import Recorder, RunFile
 from runner.engine.settings import Settings
 from runner.engine.terms import Terms
-from runner.reports.terminal import Progress, summary
+from runner.reports.colour import Colour, Painter
+from runner.reports.summary import summary
+from runner.reports.terminal import Progress
 from runner.results.judge import judge_run
 from runner.results.run import Run
 
@@ -30,7 +32,7 @@ def check(machine: Machine, batches: Sequence[Batch], terms: Terms, recorder: Re
     done = []
     total = sum(len(batch.jobs) for batch in batches)
     with (
-        contextlib.closing(Progress(total, sys.stdout, sys.stderr)) as progress,
+        contextlib.closing(Progress(total, sys.stdout, sys.stderr, verbose=machine.settings.verbose)) as progress,
         contextlib.closing(Pool(terms, machine.processes)) as pool,
     ):
         for checked in pool.check(batches):
@@ -53,11 +55,11 @@ def saving(recorder: Recorder, files: Sequence[RunFile]) -> Iterator[None]:
         raise
 
 
-def conclude(run: Run, notes: Sequence[str] = ()) -> int:
+def conclude(run: Run, notes: Sequence[str] = (), *, verbose: bool) -> int:
     """Print the closing table, and return the exit status."""
-    verdict = judge_run(run)
-    print("\n".join(["", summary(run.results), *notes]))
+    verdict, paint = judge_run(run), Painter.of(sys.stdout)
+    print("\n".join(["", summary(run.results, verbose=verbose, paint=paint), *notes]))
     if verdict.exit_status == STATUS_CANNOT_RUN:
         raise InputError(verdict.text)
-    print(f"{verdict.text}, in {run.environment.seconds} s")
+    print(paint(f"{verdict.text}, in {run.environment.seconds} s", Colour.RED if verdict.exit_status else Colour.GREEN))
     return verdict.exit_status

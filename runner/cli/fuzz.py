@@ -3,6 +3,7 @@
 import argparse
 import functools
 import itertools
+import math
 import random
 from pathlib import Path
 
@@ -13,17 +14,21 @@ from runner.engine.settings import check_positive
 from runner.results.outcome import Skip
 from runner.triage.fuzz import FINDINGS, Fuzzer
 
+_SECONDS = 60
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     options.add_options(add, options.BUILD, options.DEVICE, options.named("known_failures"))
-    add("--seconds", type=float, default=60, metavar="S", help="how long to draw cases (default: 60)")
+    add("--seconds", type=float, metavar="S", help=f"how long to draw cases (default: {_SECONDS}, without --cases)")
+    add("--cases", type=int, metavar="N", help="stop after so many")
     add("--seed", type=int, metavar="N", help="gives the same cases again (default: a random one)")
     add("--out", type=Path, metavar="DIR", help="for the findings (default: a new fuzz-TARGET-SEED)")
 
 
 def execute(arguments: argparse.Namespace) -> int:
     check_positive("--seconds", arguments.seconds)
+    check_positive("--cases", arguments.cases)
     if len(arguments.target or ()) != 1:
         raise InputError("fuzz takes exactly one --target")
     machine = machine_for(arguments)
@@ -36,7 +41,7 @@ def execute(arguments: argparse.Namespace) -> int:
     idle = f", not executing: {fuzzer.placement.text}" if isinstance(fuzzer.placement, Skip) else ""
     print(f"Fuzzing {target} with seed {seed}{idle}", flush=True)
     try:
-        fuzzer.run(arguments.seconds)
+        fuzzer.run(arguments.seconds or (math.inf if arguments.cases else _SECONDS), arguments.cases)
     except KeyboardInterrupt:
         _summarize(fuzzer, folder)
         raise

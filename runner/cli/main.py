@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from generators.errors import exit_status
 from runner.system.interrupts import stop_on_signals
+from runner.version import VERSION
 
 COMMANDS = {
     "generate": ("generators.cli", "write GEMMs as MLIR, from flags or from your own logs"),
@@ -18,7 +19,7 @@ COMMANDS = {
     "bundle": ("runner.cli.bundle", "compile cases into a file that a GPU host can run"),
     "report": ("runner.cli.report", "merge results into a Markdown summary and an HTML page"),
     "diff": ("runner.cli.diff", "list what changed between two runs"),
-    "known": ("runner.cli.known", "propose known failures from results, and remove stale ones"),
+    "known": ("runner.cli.known", "judge results again, propose known failures, and remove stale ones"),
     "repro": ("runner.cli.repro", "write a reproducer that needs only IREE's own tools"),
     "reduce": ("runner.cli.reduce", "shrink a failing case, then write its reproducer"),
     "fuzz": ("runner.cli.fuzz", "look for new failures, and reduce each"),
@@ -40,6 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _execute(words: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="gemmcheck", description="End-to-end matmul tests for IREE.")
+    parser.add_argument("--version", action="version", version=f"gemmcheck {VERSION}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, (module_name, summary) in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")

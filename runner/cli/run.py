@@ -10,6 +10,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     options.add_sources(add)
     options.add_options(add, options.ALL)
+    options.add_verbose(add)
     add("--json", type=Path, metavar="FILE", help="write the results file")
     add("--junit", type=Path, metavar="FILE", help="write JUnit XML")
 
@@ -31,4 +32,4 @@ def execute(arguments: argparse.Namespace) -> int:
     batches, recorder = work.batches(), Recorder(work.environment())
     with saving(recorder, [(arguments.json, run_to_text), (arguments.junit, junit)]):
         check(machine, batches, Terms(machine.settings, machine.known_failures), recorder)
-    return conclude(recorder.run())
+    return conclude(recorder.run(), verbose=arguments.verbose)

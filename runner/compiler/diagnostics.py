@@ -1,20 +1,19 @@
-"""Reads what the compiler printed. This is the only place that does."""
+"""Reads what the compiler printed. This and `stacks.py` are the only places that do."""
 
 import re
 import signal
 
+from runner.compiler.stacks import top_functions
 from runner.results.failure import Crash, Diagnostic, Timeout
 from runner.system.processes import Finished, signal_name
 
 SOURCE_NAME = "input.mlir"
 
 _COMPILER = "the compiler"
-_TOP_FRAMES = 12
 
 _ERROR_LINE = re.compile(r"^.*(\berror: |\bERROR: |Assertion .* failed|Unknown command line|: for the --).*$", re.M)
 _LOCATED_ERROR = re.compile(rf"{re.escape(SOURCE_NAME)}:(\d+):\d+: error")
 _OP = re.compile(r"'(\w+\.[\w.]+)'")
-_FRAME = re.compile(r"^ *#?\d+ +(.*0x[0-9a-f]+.*)$", re.M)
 
 # The compiler saying plainly that a target lacks a type. An internal error is a failure instead.
 _LACKS_TYPE = re.compile(r"error: .*\b[fF]8E\w+( and \w+)? types? (is|are) not supported on \w+")
@@ -43,7 +42,7 @@ def symptom_of(finished: Finished, timeout: float) -> Diagnostic | Crash | Timeo
         signal=signal_name(finished.status),
         exit_status=finished.status,
         text=(error[0] if error else first_line).strip(),
-        frames=tuple(_FRAME.findall(finished.output.partition("Stack dump")[2])[:_TOP_FRAMES]),
+        frames=top_functions(finished.output),
     )
 
 

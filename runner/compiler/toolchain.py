@@ -14,7 +14,7 @@ from typing import NamedTuple
 from generators.errors import InputError, SetupError
 from runner.backends.backend import Needs
 from runner.backends.targets import Target
-from runner.compiler import diagnostics, inputs
+from runner.compiler import diagnostics, inputs, stacks
 from runner.compiler.audit.dumps import collect_dumps, dump_flags, dumped_suffixes
 from runner.compiler.cache import Cache, key_of
 from runner.system import scratch
@@ -140,7 +140,7 @@ class Toolchain:
 
     def run(self, source: Path, more_flags: Sequence[str], folder: Path) -> Finished:
         """`folder` is for the compiler's own temporary files."""
-        environment = {"TMPDIR": str(folder)}
+        environment = {"TMPDIR": str(folder), **stacks.ENVIRONMENT}
         linker = inputs.linker_beside(self.compiler.binary)
         if linker.exists() and not scratch.is_shell_safe(linker) and _LINKER_VARIABLE not in os.environ:
             (folder / linker.name).symlink_to(linker)

@@ -26,6 +26,7 @@ from runner.compiler.cache import digest
 from runner.compiler.diagnostics import diagnostic
 from runner.engine.job import Batch, Job
 from runner.results.failure import Failure, Stage
+from runner.results.migration import crash_in
 from runner.system.records import from_json, to_json
 
 FORMAT = 1
@@ -194,7 +195,7 @@ def _case(stored: _StoredCase, path: Path, namesakes: int) -> Case:
 
 def _build(stored: _StoredCase, modules: Mapping[_StoredModule, Module]) -> Build:
     if stored.module is None:
-        return stored.failure or Failure(Stage.COMPILE, diagnostic(stored.error))
+        return stored.failure or Failure(Stage.COMPILE, crash_in(stored.error) or diagnostic(stored.error))
     evidence = None if stored.dispatches is None else Evidence(stored.dispatches, stored.unreadable)
     return Compiled(modules[stored.module], evidence, stored.warnings)
 

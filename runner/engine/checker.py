@@ -76,12 +76,12 @@ class Checker:
         return limits.over_budget(job.case.config, self._terms.settings.memory_budget)
 
     def _is_built_alone(self, job: Job, batch: Batch) -> bool:
-        """A kernel that is known to spoil a module, on whichever device, is kept out of the shared one."""
+        """A kernel that may be known to spoil a module, on whichever device, is kept out of the shared one."""
         if self._terms.settings.no_batch or (self._terms.for_bundle and job.target.backend.compiles_at_load):
             return True
         untried = self._terms.untried(job, batch.source)
         return any(
-            entry.stage in (Stage.COMPILE, Stage.LOAD) and entry.covers_on_some_device(untried)
+            entry.signature.stage in (Stage.COMPILE, Stage.LOAD) and entry.scope.covers_on_some_device(untried)
             for entry in self._terms.known_failures
         )
 

@@ -65,5 +65,10 @@ def add_options(add: Callable[..., Any], *groups: Options, prefix: str = "") -> 
             add(f"--{prefix}{name}".replace("_", "-"), **keywords)
 
 
+def add_verbose(add: Callable[..., Any]) -> None:
+    """pytest has a `-v` of its own."""
+    add("-v", "--verbose", action="store_true", help="show every result, and every case of each cause and known bug")
+
+
 def add_sources(add: Callable[..., Any], kinds: str = "SUITE|DIR|BUNDLE|ID") -> None:
     add("sources", nargs="*", metavar=kinds, help="what to take (default: the built-in suites, and all in ./suites)")

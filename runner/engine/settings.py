@@ -8,7 +8,7 @@ from typing import Any
 from generators.errors import InputError
 from runner.compiler.inputs import named_paths
 from runner.engine.options import DEFAULT_TIMEOUT
-from runner.results.known_failures import BUILT_IN_FILE
+from runner.results.known_failures import list_files
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +38,8 @@ class Settings:
     compile_only: bool = False
     dump_dir: Path | None = None
 
+    verbose: bool = False
+
     @classmethod
     def of(cls, options: Mapping[str, Any], prefix: str = "") -> "Settings":
         """From parsed options, of which a command may have only some."""
@@ -60,7 +62,7 @@ class Settings:
 
     @property
     def known_failure_files(self) -> list[Path]:
-        return [BUILT_IN_FILE if name == "built-in" else Path(name) for name in self.known_failures if name != "none"]
+        return list_files(self.known_failures)
 
     @property
     def input_files(self) -> list[Path]:

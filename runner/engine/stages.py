@@ -72,7 +72,7 @@ def after_execution(outcome: Outcome, job: Job, module: Module, executor: Execut
     found = examine(job.case.config, contract_of(outcome, settings), kernel, settings.repeat)
     repeats = Repeats(calls=settings.repeat, wrong=found.wrong_repeats) if settings.repeat > 1 else None
     run_failures = [Failure(Stage.RUN, found.error)] if found.error else []
-    check_failures = [Failure(Stage.CHECK, symptom, repeats) for symptom in found.symptoms]
+    check_failures = [replace(failure, repeats=repeats) for failure in found.check_failures]
     warnings = [*outcome.warnings, *found.warnings]
     if found.patterns and INPUTS_PATTERN not in found.patterns:
         warnings.append(_INPUTS_UNCHECKED)

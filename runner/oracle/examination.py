@@ -7,10 +7,13 @@ import numpy as np
 from generators.config import GemmConfig, multiply_adds
 from generators.signature import signature
 from runner.oracle.contract import Contract
+from runner.oracle.faults.fitting import Fitting, overwriting_fits
 from runner.oracle.kernel import Call, CallError, Kernel
 from runner.oracle.mismatch import Mismatch
-from runner.oracle.trials import Trial, Trials
-from runner.results.failure import INPUTS_PATTERN, ChangedInput, Symptom, WrongValues
+from runner.oracle.numbers import Array
+from runner.oracle.trials import Part, Trial, Trials
+from runner.results.failure import INPUTS_PATTERN, ChangedInput, Failure, Stage, Symptom, WrongValues
+from runner.results.faults import Fit
 
 USUAL_ERROR_RATIO = 16  # As in LAPACK's tests of the BLAS.
 
@@ -25,6 +28,7 @@ class Examination:
     contract: Contract
     patterns: list[str] = field(default_factory=list)  # Those that ran to their end.
     failed: dict[str, WrongValues | ChangedInput] = field(default_factory=dict)  # Each pattern's first symptom.
+    fits: dict[str, tuple[Fit, ...]] = field(default_factory=dict)  # For each pattern that failed.
     mismatches: list[Mismatch] = field(default_factory=list)  # One for each wrong result.
     error: Symptom | None = None  # Why a call gave no results, which ended the examination.
     error_ratio: float | None = None  # The worst on realistic data, in units of u·|A||B|.
@@ -35,6 +39,11 @@ class Examination:
     def symptoms(self) -> list[WrongValues | ChangedInput]:
         """One for each pattern that failed, in the order found."""
         return list(self.failed.values())
+
+    @property
+    def check_failures(self) -> list[Failure]:
+        """The symptoms, each with the fault models that fit it."""
+        return [Failure(Stage.CHECK, symptom, fits=self.fits[pattern]) for pattern, symptom in self.failed.items()]
 
     @property
     def exact_mismatches(self) -> list[Mismatch]:
@@ -71,6 +80,8 @@ class _Examiner:
         self.examination = examination
         self._kernel = kernel
         self._repeat = repeat
+        self._fittings: dict[str, Fitting] = {}  # By pattern.
+        self._changed_inputs: set[int] = set()
         self._saw_inputs = False
         self._expected_values = 0
         self._telling_values = 0
@@ -101,7 +112,7 @@ class _Examiner:
         for _ in range(self._repeat):
             call = trial.call(self._kernel)
             results_are_right = self._record_results(trial, call)
-            self._record_inputs(call)
+            self._record_inputs(trial, call)
             if call.changed or not results_are_right:
                 wrong_calls += 1
         self.examination.wrong_repeats = max(self.examination.wrong_repeats, wrong_calls)
@@ -125,14 +136,22 @@ class _Examiner:
                 )
                 examination.mismatches.append(mismatch)
                 examination.failed.setdefault(trial.pattern, mismatch.symptom)
+                self._fit_faults(trial.pattern, trial.parts[number], call.results[number])
         return right
 
-    def _record_inputs(self, call: Call) -> None:
+    def _fit_faults(self, pattern: str, part: Part, result: Array) -> None:
+        fitting = self._fittings.setdefault(pattern, Fitting(part))
+        fitting.add(part, result)
+        self.examination.fits[pattern] = fitting.fits
+
+    def _record_inputs(self, trial: Trial, call: Call) -> None:
         self._saw_inputs = call.changed is not None
         if call.changed:
             position = call.changed[0]
             name = signature(self.examination.config).arguments[position].name
             self.examination.failed.setdefault(INPUTS_PATTERN, ChangedInput(name=name, position=position))
+            self._changed_inputs.update(call.changed)
+            self.examination.fits[INPUTS_PATTERN] = overwriting_fits(trial, self._changed_inputs)
 
     def _count_telling_values(self, trial: Trial) -> None:
         """Many sums give zero, an infinity or the value at which an activation saturates."""

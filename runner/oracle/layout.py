@@ -1,5 +1,7 @@
 """From a draw to the arrays that a kernel takes: encoded, indexed out and laid out."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from generators.element_types import ElementType
@@ -40,6 +42,35 @@ def lay_out(pool: Pool, draw: Draw, assignment: Assignment, tensor: Tensor, rng:
     return array
 
 
+def pool_share(argument: Array, tensor: Tensor, assignment: Assignment) -> Array:
+    """Of an argument, one copy of each entry of the pool, still in the stored layout."""
+    for position, axis in enumerate(tensor.axes):
+        if axis in "BMN":
+            _, first_places = np.unique(assignment["BMN".index(axis)], return_index=True)
+            argument = argument.take(first_places, axis=position)
+    return argument
+
+
+def in_draw_order(pool: Pool, tensor: Tensor, stored: Array) -> Array:
+    """Stored values as a draw holds them. Of a symmetric operand, the triangle that may be read is mirrored."""
+    side = pool.side_named(tensor.name)
+    if side and side.symmetric:
+        stored = np.where(_unread_triangle(side), stored.swapaxes(-1, -2), stored)
+    axes = _DRAW_AXES.get(tensor.name, "BMN")
+    present = stored.transpose([tensor.axes.index(axis) for axis in axes if axis in tensor.axes])
+    return np.expand_dims(present, [position for position, axis in enumerate(axes) if axis not in tensor.axes])
+
+
+def unpooled(draw: Draw, assignment: Assignment) -> tuple[Draw, Assignment]:
+    """The same problem with an entry for each batch, row and column."""
+    values = dict(draw.values)
+    for name in values:
+        for position, axis in enumerate(_DRAW_AXES.get(name, "BMN")):
+            if axis in "BMN" and values[name].shape[position] > 1:
+                values[name] = values[name].take(assignment["BMN".index(axis)], axis=position)
+    return replace(draw, values=values), Assignment(*map(np.arange, assignment.shape))
+
+
 def _filler(pool: Pool, tensor: Tensor) -> float:
     """For a tensor that was not drawn: what changes nothing, or poison if the kernel may not read it."""
     if any(tensor.name == side.scale_name for side in pool.sides):
@@ -72,9 +103,13 @@ def _indexed_out(bits: Array, tensor: Tensor, assignment: Assignment) -> Array:
     return bits
 
 
+def _unread_triangle(side: Side) -> Array:
+    below = np.tri(side.rows, k=-1, dtype=bool)
+    return below if side.triangle == "upper" else below.T
+
+
 def _poison_unread_triangle(array: Array, element: ElementType, side: Side) -> None:
-    below = np.tri(array.shape[-1], k=-1, dtype=bool)
-    unread = below if side.triangle == "upper" else below.T
+    unread = _unread_triangle(side)
     if element.has_nan:
         array[..., unread] = np.nan
     else:

@@ -43,9 +43,9 @@ class Mismatch(NamedTuple):
             size=math.prod(shape),
             problem=problem,
             index=tuple(int(first[axis]) for axis in part.result.axes),
-            actual=_spell(actual[0]),
-            lowest=_spell(lowest),
-            highest=_spell(highest),
+            actual=spell_number(actual[0]),
+            lowest=spell_number(lowest),
+            highest=spell_number(highest),
         )
         return cls(
             symptom=symptom,
@@ -61,7 +61,7 @@ def _right_values(part: Part, where: tuple[int, ...]) -> tuple[float, float]:
     return (low, high) if low < high else (value, value)
 
 
-def _spell(number: float) -> str:
+def spell_number(number: float) -> str:
     return repr(float(number)).removesuffix(".0")
 
 

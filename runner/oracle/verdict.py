@@ -40,7 +40,7 @@ def verify(
     `reference` is the precision, "f64" or "f32", of the reference for realistic data.
     """
     allowances = granted(config, (), allowance_names(allow))
-    call = _as_kernel(config, kernel)
+    call = as_kernel(config, kernel)
     examination = examine(config, Contract.of(config, allowances, reference), call)
     diagnosis = diagnose(examination, call)
     lines = [symptom.message for symptom in examination.symptoms[:1]]
@@ -59,7 +59,7 @@ def verify(
     )
 
 
-def _as_kernel(config: GemmConfig, function: Callable[..., Any]) -> Kernel:
+def as_kernel(config: GemmConfig, function: Callable[..., Any]) -> Kernel:
     """The function gets copies of the arguments, so that any that it overwrites can be told."""
 
     def call(arguments: Sequence[Array]) -> Call:

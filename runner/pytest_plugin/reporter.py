@@ -18,8 +18,9 @@ from runner.pytest_plugin.messages import (
     WARNINGS,
     Announcement,
 )
+from runner.reports.colour import Painter
 from runner.reports.junit import junit
-from runner.reports.terminal import summary
+from runner.reports.summary import summary
 from runner.results.failure import Diagnostic, Failure, Stage
 from runner.results.judge import judge, judge_run
 from runner.results.result import Result, Status
@@ -134,7 +135,8 @@ class Reporter:
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         lines = [f"warning: {text}" for text in dict.fromkeys(self._driver.warnings)]
         if self._recorder and (results := self._recorder.run().results):
-            lines.append(summary(results))
+            paint = Painter(is_on=terminalreporter.hasmarkup)
+            lines.append(summary(results, verbose=self._config.get_verbosity() > 0, paint=paint))
         if lines := lines + self._closing_lines:
             terminalreporter.section("gemmcheck")
             terminalreporter.line("\n".join(lines))

@@ -7,6 +7,7 @@ from functools import cache
 
 from generators.config import GemmConfig, spell_types
 from generators.errors import InputError
+from runner.reports.causes import cause_of
 from runner.results.failure import gist
 from runner.results.result import Result, Status
 from runner.results.run import Run
@@ -163,7 +164,7 @@ def _sections(results: Sequence[Result]) -> list[Section]:
         return lambda result: _reasons(result) if result.status is status and not result.fails_run else ()
 
     sections = [
-        Section("Failures", grouped(lambda result: [_cause(result)] if result.fails_run else ()), is_failure=True),
+        Section("Failures", grouped(lambda result: [cause_of(result)] if result.fails_run else ()), is_failure=True),
         Section("Known failures", grouped(reasons(Status.KNOWN_FAILURE))),
         Section("Compiled only", grouped(reasons(Status.COMPILED))),
         Section("Unsupported", grouped(reasons(Status.UNSUPPORTED))),
@@ -171,14 +172,6 @@ def _sections(results: Sequence[Result]) -> list[Section]:
         Section("Warnings", grouped(lambda result: [gist(each) for each in result.warnings])),
     ]
     return [section for section in sections if section.groups]
-
-
-def _cause(result: Result) -> str:
-    if result.status is Status.UNEXPECTED_PASS:
-        return f"unexpected pass: {', '.join(result.stale_entries) or result.message}"
-    if result.lacks_required_device:
-        return f"not executed: {result.skip.text}" if result.skip else "not executed"
-    return f"{result.stage or result.status}: {result.kind or gist(result.message)}"
 
 
 def _reasons(result: Result) -> list[str]:

@@ -9,8 +9,14 @@ import re
 from dataclasses import dataclass
 from enum import StrEnum
 
+from runner.results.faults import Fit
+
 INPUTS_PATTERN = "inputs"  # What results and known failures call the check for overwritten arguments.
 _OVERWRITTEN = "an input is overwritten"
+_GENERAL_FUNCTION = re.compile(
+    r"std::|llvm::(cast|dyn_cast|isa|function_ref|Small|Dense|detail)"
+    r"|mlir::(detail|Operation|OpBuilder|OpState|Value|\w*Type|\w*Attr|Attribute|Block|Region|RewriterBase)\b"
+)
 
 
 class Stage(StrEnum):
@@ -61,15 +67,24 @@ class Crash:
     signal: str = ""  # As in `SIGSEGV`. Empty if it exited.
     exit_status: int = 0
     text: str = ""  # What it said last, such as a failed assertion.
-    frames: tuple[str, ...] = ()  # The top of its stack, if it printed one.
+    frames: tuple[str, ...] = ()  # The functions at the top of its stack, innermost first. Empty if it has no names.
 
     @property
     def message(self) -> str:
-        return f"{self._ending}: {self.text}" if self.text else self._ending
+        return self._described(self.text)
 
     @property
     def kind(self) -> str:
-        return f"{self._ending}: {gist(self.text)}" if self.text else self._ending
+        return self._described(gist(self.text))
+
+    @property
+    def site(self) -> str:
+        """The innermost function that is not one of the general ones in which any bug may end."""
+        return next((frame for frame in self.frames if not _GENERAL_FUNCTION.match(frame)), "")
+
+    def _described(self, text: str) -> str:
+        said = f"{self._ending}: {text}" if text else self._ending
+        return f"{said}, in {self.site}" if self.site else said
 
     @property
     def _ending(self) -> str:
@@ -234,6 +249,18 @@ class Failure:
     repeats: Repeats | None = None
     confirmation: Confirmation | None = None
     companions: tuple[str, ...] = ()  # The other kernels of a batch that is to blame.
+    fits: tuple[Fit, ...] | None = None  # At stage `check`. None if no fault models were tried, as by gemmcheck 0.1.
+
+    @property
+    def explanations(self) -> list[frozenset[str]]:
+        """Each is a set of fault models that together predict all that is wrong."""
+        return [frozenset(fit.faults) for fit in self.fits or () if fit.misfit is None]
+
+    @property
+    def is_intermittent(self) -> bool:
+        """Whether it may not happen in the next run of its case alone."""
+        is_unsteady = self.confirmation in (Confirmation.ONLY_IN_BATCH, Confirmation.NOT_AGAIN)
+        return is_unsteady or (self.repeats is not None and self.repeats.wrong < self.repeats.calls)
 
     @property
     def pattern(self) -> str:
@@ -263,7 +290,8 @@ class Failure:
         return self.symptom.kind
 
     def is_like(self, other: "Failure") -> bool:
-        return (self.stage, self.kind) == (other.stage, other.kind)
+        """Wrong values that a fault model predicts are unlike those that none does."""
+        return (self.stage, self.kind, bool(self.explanations)) == (other.stage, other.kind, bool(other.explanations))
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from dataclasses import fields, replace
 from typing import NamedTuple
 
-from runner.results.failure import Failure, Stage
+from runner.results.failure import INPUTS_PATTERN, Failure, Stage
+from runner.results.faults import Fault
 from runner.results.known_failures import KnownFailure
 from runner.results.outcome import Outcome, SkipReason
+from runner.results.resemblance import resemblances
 from runner.results.result import Excuse, Result, Status
 from runner.results.run import Run
 
@@ -15,7 +17,7 @@ _UNSUPPORTED = (SkipReason.TARGET_LACKS_TYPE, SkipReason.OVER_MEMORY_BUDGET)
 
 
 def judge(outcome: Outcome, known_failures: Sequence[KnownFailure]) -> Result:
-    """A failure is known only if an entry excuses it, and an entry must excuse something.
+    """A failure is known only if an entry excuses it, and an entry's examples must fail as it says.
 
     It is pure, and a result is an outcome too. So a stored result can be judged again.
     """
@@ -23,7 +25,7 @@ def judge(outcome: Outcome, known_failures: Sequence[KnownFailure]) -> Result:
     if outcome.skip and outcome.skip.reason in _UNSUPPORTED:
         return Result(**facts, status=Status.UNSUPPORTED, message=outcome.skip.text)
 
-    entries = [entry for entry in known_failures if entry.covers(outcome)]
+    entries = [entry for entry in known_failures if entry.scope.covers(outcome)]
     if new := unexcused(outcome, entries):
         return Result(
             **facts,
@@ -32,15 +34,18 @@ def judge(outcome: Outcome, known_failures: Sequence[KnownFailure]) -> Result:
             stage=new[0].stage,
             message=new[0].message,
             first_unexcused=outcome.failures.index(new[0]),
+            resembles=resemblances(outcome, new[0], known_failures),
         )
     if stale := [entry for entry in entries if _was_disproved(entry, outcome)]:
-        first = stale[0]
+        first, stage = stale[0], stale[0].signature.stage
+        is_otherwise = any(failure.stage is stage for failure in outcome.failures) and not first.is_strict
+        seen = f"did not fail stage {stage} as" if is_otherwise else f"passed stage {stage}, which"
         return Result(
             **facts,
             status=Status.UNEXPECTED_PASS,
             fails_run=True,
-            stage=first.stage,
-            message=f"passed stage {first.stage}, which known failure {first.name} says it fails ({first.place})",
+            stage=stage,
+            message=f"{seen} known failure {first.name} says it fails ({first.place})",
             stale_entries=tuple(entry.name for entry in stale),
             known_reason=first.reason,
         )
@@ -48,13 +53,13 @@ def judge(outcome: Outcome, known_failures: Sequence[KnownFailure]) -> Result:
     lacks_device = _lacks_required_device(outcome)
     not_executed = f"not executed: {outcome.skip.text}" if outcome.skip else "not executed"
     if outcome.failures:
-        excuses = [Excuse(entry.name, entry.reason) for entry in entries if any(map(entry.excuses, outcome.failures))]
+        excuses = _excuses(outcome, entries)
         known = Result(
             **facts,
             status=Status.KNOWN_FAILURE,
             stage=outcome.failures[0].stage,
             message=outcome.failures[0].message,
-            excuses=tuple(excuses),
+            excuses=excuses,
             known_reason="\n".join(map(str, excuses)),
         )
         return replace(known, fails_run=True, message=f"{not_executed}\n{known.message}") if lacks_device else known
@@ -65,22 +70,50 @@ def judge(outcome: Outcome, known_failures: Sequence[KnownFailure]) -> Result:
 
 def unexcused(outcome: Outcome, known_failures: Sequence[KnownFailure]) -> list[Failure]:
     """The failures that are news."""
-    return [
-        failure
+    entries = [entry for entry in known_failures if entry.scope.covers(outcome)]
+    return [failure for failure in outcome.failures if not _excusing(failure, entries)]
+
+
+def _excusing(failure: Failure, entries: Sequence[KnownFailure]) -> list[KnownFailure]:
+    """Of the entries in scope. Wrong values may take several bugs to explain, and then each must be known."""
+    showing = [entry for entry in entries if entry.signature.shows_in(failure)]
+    known_faults = {entry.signature.fault for entry in showing}
+    for faults in failure.explanations:
+        if faults <= known_faults:
+            return [entry for entry in showing if entry.signature.fault in faults]
+    return [entry for entry in showing if not entry.signature.fault]
+
+
+def _excuses(outcome: Outcome, entries: Sequence[KnownFailure]) -> tuple[Excuse, ...]:
+    excuses = (
+        Excuse(entry.name, entry.reason, entry.upstream, entry.signature.caveat(failure))
         for failure in outcome.failures
-        if not any(entry.excuses(failure) and entry.covers(outcome) for entry in known_failures)
-    ]
+        for entry in _excusing(failure, entries)
+    )
+    return tuple(dict.fromkeys(excuses))
 
 
 def _was_disproved(entry: KnownFailure, outcome: Outcome) -> bool:
-    """Whether what the entry speaks of was tried, and passed."""
-    if entry.stage not in outcome.reached or (outcome.loosened and entry.stage in (Stage.AUDIT, Stage.CHECK)):
+    """Whether the entry says that this case fails, and what it speaks of was tried, and did not fail so."""
+    signature = entry.signature
+    if not entry.must_show_in(outcome) or signature.stage not in outcome.reached:
         return False
-    failed = [failure for failure in outcome.failures if failure.stage is entry.stage]
-    if not entry.patterns:
-        return not failed
-    tried = set(entry.patterns) & set(outcome.patterns)
-    return bool(tried) and not any(failure.pattern in entry.patterns for failure in failed)
+    if outcome.loosened and signature.stage in (Stage.AUDIT, Stage.CHECK):
+        return False
+    failed = [failure for failure in outcome.failures if failure.stage is signature.stage]
+    if signature.patterns:
+        tried = set(signature.patterns) & set(outcome.patterns)
+        return bool(tried) and not any(failure.pattern in signature.patterns for failure in failed)
+    if signature.fault and not _would_show(signature.fault, outcome):
+        return False
+    return not failed if entry.is_strict else not any(map(signature.shows_in, failed))
+
+
+def _would_show(fault: str, outcome: Outcome) -> bool:
+    """Not if a call gave no results, if the models were not tried, or if it changes inputs and those went unseen."""
+    if any(failure.stage is Stage.RUN or (failure.pattern and failure.fits is None) for failure in outcome.failures):
+        return False
+    return fault != Fault.OVERWRITES_C or INPUTS_PATTERN in outcome.patterns
 
 
 def _lacks_required_device(outcome: Outcome) -> bool:

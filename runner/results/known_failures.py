@@ -1,106 +1,63 @@
-"""Known failures: data that says which cases fail, where, how and why."""
+"""Known failures: an entry for each bug, with its signature, its scope and examples that must fail.
+
+An entry without examples is strict, as all of format 1 are: every case in its scope must fail.
+"""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
-from generators.config import GemmConfig
-from generators.errors import InputError, unknown
-from generators.suite.case import target_matches
-from generators.suite.selector import Selector
+from generators.errors import InputError
 from generators.suite.suite_file import BUILT_IN_FOLDER
 from generators.suite.tables import Table
-from generators.suite.versions import in_range
-from runner.backends.targets import backend_of_pattern, target_names
-from runner.results.failure import INPUTS_PATTERN, Failure, Stage
+from runner.backends.targets import Target
+from runner.results import scope, signature
 from runner.results.outcome import Outcome
+from runner.results.scope import Scope, config_of, has_features, read_features
+from runner.results.signature import Signature
 
-FORMAT = 1
+FORMAT = 2
 BUILT_IN_FILE = BUILT_IN_FOLDER / "known-failures.toml"
+MOST_EXAMPLES = 3
 
-PATTERNS = (
-    "dense",
-    "cancelling",
-    "selection",
-    "accumulator",
-    "operand-range",
-    "result-range",
-    "non-finite",
-    "integers",
-    "realistic",
-    INPUTS_PATTERN,
-)
 
-_SIGNATURE_KEYS = ("stage", "diagnostic", "patterns")
-_SCOPE_KEYS = ("targets", "device", "features", "iree", "flags", "without_flags", "where", "ids")
+@dataclass(frozen=True, kw_only=True)
+class Example:
+    id: str
+    target: str  # Just this one: `cpu` is the host's, and no other CPU.
+    flags: tuple[str, ...] = ()  # All of them, a pipeline's too.
+    features: tuple[str, ...] = ()  # For `cpu`: the hosts on which it must fail.
+
+    def __str__(self) -> str:
+        return " ".join([self.id, "on", self.target, *self.flags])
+
+    def is_tried_by(self, outcome: Outcome) -> bool:
+        """A pipeline that has flags is told by those, whatever a suite calls it."""
+        return (
+            self.id in (outcome.id, outcome.config_id if outcome.flags else None)
+            and (self.target, self.flags) == (outcome.target, outcome.flags)
+            and has_features(outcome, self.features)
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
 class KnownFailure:
-    """A condition that is left empty always holds."""
-
     name: str
     reason: str
+    upstream: str = ""  # A link to its report.
     place: str = ""  # The file and the line.
+    signature: Signature
+    scope: Scope
+    examples: tuple[Example, ...] = ()
 
-    # How it fails.
-    stage: Stage
-    diagnostic: str = ""
-    patterns: tuple[str, ...] = ()
+    @property
+    def is_strict(self) -> bool:
+        return not self.examples
 
-    # Which cases do.
-    ids: frozenset[str] = frozenset()
-    where: tuple[Selector, ...] = ()
-
-    # And in which setting.
-    targets: tuple[str, ...] = ()
-    device: str = ""
-    features: tuple[str, ...] = ()  # Each with a sign.
-    iree: str = ""
-    flags: tuple[str, ...] = ()
-    without_flags: tuple[str, ...] = ()
-
-    def covers(self, outcome: Outcome) -> bool:
-        """Whether the entry claims that this case fails."""
-        return self.device in outcome.device and self.covers_on_some_device(outcome)
-
-    def covers_on_some_device(self, outcome: Outcome) -> bool:
-        return self._lists_case(outcome) and self._holds_in_setting(outcome)
-
-    def excuses(self, failure: Failure) -> bool:
-        return (
-            failure.stage is self.stage
-            and self.diagnostic in failure.message
-            and (not self.patterns or failure.pattern in self.patterns)
-        )
-
-    def _lists_case(self, outcome: Outcome) -> bool:
-        if not self.ids and not self.where:
-            return True
-        return outcome.id in self.ids or any(selector.matches(outcome.config) for selector in self.where)
-
-    def _holds_in_setting(self, outcome: Outcome) -> bool:
-        return (
-            (not self.targets or target_matches(self.targets, target_names(outcome.target)))
-            and all(_has_flag(outcome.flags, flag) for flag in self.flags)
-            and not any(_has_flag(outcome.flags, flag) for flag in self.without_flags)
-            and all(_meets(outcome.features, signed) for signed in self.features)
-            and in_range(outcome.iree, self.iree)
-        )
-
-
-def _has_flag(flags: Sequence[str], wanted: str) -> bool:
-    """A flag named without a value stands for any value that does not switch it off."""
-    return any(
-        flag == wanted or (flag.startswith(f"{wanted}=") and not flag.endswith(("=false", "=0"))) for flag in flags
-    )
-
-
-def _meets(features: Sequence[str] | None, signed_feature: str) -> bool:
-    sign, feature = signed_feature[0], signed_feature[1:]
-    return features is not None and (feature in features) == (sign == "+")
+    def must_show_in(self, outcome: Outcome) -> bool:
+        """Of an outcome that is in its scope."""
+        return self.is_strict or any(example.is_tried_by(outcome) for example in self.examples)
 
 
 def read_known_failures(paths: Iterable[Path]) -> tuple[KnownFailure, ...]:
@@ -118,8 +75,13 @@ def read_known_failures(paths: Iterable[Path]) -> tuple[KnownFailure, ...]:
     return tuple(entries)
 
 
+def list_files(names: Iterable[str]) -> list[Path]:
+    """Those that the values of `--known-failures` stand for."""
+    return [BUILT_IN_FILE if name == "built-in" else Path(name) for name in names if name != "none"]
+
+
 def _entry(table: Table) -> KnownFailure:
-    table.allow_keys(("name", "reason", *_SIGNATURE_KEYS, *_SCOPE_KEYS))
+    table.allow_keys(("name", "reason", "upstream", *signature.KEYS, *scope.KEYS, "examples"))
     with table.at():
         for key in ("name", "reason", "stage"):
             if not table.text(key).strip():
@@ -127,56 +89,43 @@ def _entry(table: Table) -> KnownFailure:
     with table.at("name"):
         if not re.fullmatch(r"[\w.-]+", table.text("name")):
             raise InputError("a name has only letters, digits, '-', '_' and '.'")
-    _check_signature(table)
-    _check_scope(table)
-    return KnownFailure(
+    is_strict = "examples" not in table.values
+    entry = KnownFailure(
         name=table.text("name"),
         reason=" ".join(table.text("reason").split()),
+        upstream=" ".join(table.text("upstream").split()),
         place=table.place(),
-        stage=Stage(table.text("stage")),
-        diagnostic=table.text("diagnostic"),
-        patterns=table.texts("patterns"),
-        ids=frozenset(table.texts("ids")),
-        where=tuple(map(Selector.read, table.tables("where"))),
-        targets=table.texts("targets"),
-        device=table.text("device"),
-        features=table.texts("features"),
-        iree=table.versions("iree"),
-        flags=table.texts("flags"),
-        without_flags=table.texts("without_flags"),
+        signature=Signature.read(table, is_strict=is_strict),
+        scope=Scope.read(table, is_strict=is_strict),
+        examples=tuple(map(_example, table.tables("examples"))),
     )
+    with table.at("examples"):
+        if not is_strict and not 1 <= len(entry.examples) <= MOST_EXAMPLES:
+            raise InputError(f"an entry has 1 to {MOST_EXAMPLES} examples, not {len(entry.examples)}")
+        for example in entry.examples:
+            _check_is_in_scope(example, entry.scope)
+    with table.at("no_model"):
+        has_traits = entry.scope.where and all(selector.conditions for selector in entry.scope.where)
+        if entry.signature.no_model and not is_strict and not (entry.scope.device and has_traits):
+            raise InputError("a bug without a fault model must be limited by both `device` and `where`")
+    return entry
 
 
-def _check_signature(table: Table) -> None:
-    stage, stages = table.text("stage"), [each.value for each in Stage]
-    with table.at("stage"):
-        if stage not in stages:
-            raise unknown("stage", stage, stages)
-        # Without these, an entry would excuse any new failure at its stage.
-        needed = "patterns" if stage == Stage.CHECK else "diagnostic"
-        if not table.values.get(needed):
-            raise InputError(f"a known failure at stage {stage} needs `{needed}`")
-    with table.at("patterns"):
-        for pattern in set(table.texts("patterns")) - set(PATTERNS):
-            raise unknown("pattern", pattern, PATTERNS)
-        if table.texts("patterns") and stage != Stage.CHECK:
-            raise InputError("only stage check has patterns")
+def _example(table: Table) -> Example:
+    table.allow_keys(("id", "target", "flags", "features"))
+    with table.at():
+        if not table.text("id") or not table.text("target"):
+            raise InputError("an example needs an id and a target")
+        _, dot, pipeline = table.text("id").partition(".")
+        id = config_of(table.text("id")).id + dot + pipeline
+        target = Target.parse(table.text("target"))
+        if target.backend.gpus and not target.architecture:
+            raise InputError(f"an example needs one target, such as {target}:{target.backend.default_architecture}")
+    return Example(id=id, target=str(target), flags=table.texts("flags"), features=read_features(table))
 
 
-def _check_scope(table: Table) -> None:
-    with table.at("targets"):
-        for pattern in table.texts("targets"):
-            backend_of_pattern(pattern)
-    with table.at("features"):
-        if not all(feature.startswith(("+", "-")) for feature in table.texts("features")):
-            raise InputError("write each feature with a sign, as in '+avx512f' or '-avx512f'")
-    with table.at("ids"):
-        for id in table.texts("ids"):
-            _check_id(id)
-        if table.values.get("ids") == [] and not table.values.get("where"):
-            raise InputError("ids is empty; leave it out to match every case")
-
-
-@cache  # Many entries list the same cases.
-def _check_id(id: str) -> None:
-    GemmConfig.parse(id.partition(".")[0])
+def _check_is_in_scope(example: Example, scope: Scope) -> None:
+    """Or it would never be held to its word."""
+    for difference in scope.differences(Outcome(id=example.id, target=example.target, flags=example.flags)):
+        if difference.key not in ("iree", "features", "device"):
+            raise InputError(f"the example {example} is out of scope: the entry holds only {difference.text}")

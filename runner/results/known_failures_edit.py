@@ -27,7 +27,10 @@ def edit_known_failures(path: Path, stale: Sequence[Stale], additions: Sequence[
     text = original.removeprefix(_BYTE_ORDER_MARK)
     newline = "\r\n" if "\r\n" in text else "\n"
 
-    text = _without_stale(_parse(path, text), stale, newline)
+    document = _parse(path, text)
+    if additions and "format" in document:  # So that an earlier release says why it cannot read the new entries.
+        document["format"] = FORMAT
+    text = _without_stale(document, stale, newline)
     for addition in additions:
         while text and not text.endswith(newline * 2):
             text += newline

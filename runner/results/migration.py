@@ -4,10 +4,11 @@ This is the one place that works facts out of our own words. The target's featur
 compiler's version cannot be recovered from a result alone, so they stay unknown.
 """
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from runner.results.failure import Diagnosis, Failure, Stage, Unstructured
+from runner.results.failure import Crash, Diagnosis, Failure, Stage, Unstructured
 from runner.results.outcome import Skip, SkipReason
 from runner.results.result import Excuse, Result, Status
 from runner.system.records import from_json
@@ -33,9 +34,12 @@ class _Words:
 
 def with_whole_outcome(record: dict[str, Any]) -> Result:
     result, words = from_json(Result, record | {"failures": None}), from_json(_Words, record)
-    failures = [Failure(each.stage, Unstructured(each.message, each.pattern)) for each in words.failures]
+    failures = [
+        Failure(each.stage, crash_in(each.message) or Unstructured(each.message, each.pattern))
+        for each in words.failures
+    ]
     if not failures and result.stage and result.status in (Status.FAILED, Status.KNOWN_FAILURE):
-        failures = [Failure(result.stage, Unstructured(result.message))]
+        failures = [Failure(result.stage, crash_in(result.message) or Unstructured(result.message))]
     reported = (number for number, failure in enumerate(failures) if result.message.startswith(failure.message))
     is_red = result.status in (Status.FAILED, Status.UNEXPECTED_PASS)
     return replace(
@@ -49,6 +53,12 @@ def with_whole_outcome(record: dict[str, Any]) -> Result:
         device_required=result.lacks_required_device,
         excuses=_excuses(result),
     )
+
+
+def crash_in(message: str) -> Crash | None:
+    """Results and bundles of gemmcheck 0.1 have a crash's signal only in its message, and no stack."""
+    said = re.fullmatch(r"(the \w+) died of (SIG\w+)(?:: (.+))?", message)
+    return Crash(process=said[1], signal=said[2], text=said[3] or "") if said else None
 
 
 def _reached(result: Result, failures: list[Failure]) -> tuple[Stage, ...]:

@@ -1,19 +1,23 @@
-"""Known-failure entries that would excuse the failures seen, and as little else as can be."""
+"""Entries for new failures: one for each signature, with a scope no wider than what its cases have in common."""
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import count
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from generators.suite.tables import toml_string
-from runner.results.failure import Failure, Stage
+from generators.config import GemmConfig, multiply_adds, operations_of, spell_types
+from generators.suite.tables import toml_value
+from runner.results.failure import Crash, Failure, Stage
 from runner.results.judge import unexcused
-from runner.results.known_failures import PATTERNS, KnownFailure
+from runner.results.known_failures import MOST_EXAMPLES, KnownFailure
+from runner.results.rejudging import Rejudged
 from runner.results.result import Result, Status
-from runner.results.stored_failures import StoredFailure
+from runner.results.signature import PATTERNS
 
 UNEXPLAINED = "Yet to be explained."
+
+_NO_MODEL_FITS = "None fits, so only the very values that were seen are excused."
 
 # Paths, function names, types, addresses and sizes change from case to case, or from run to run.
 _VARYING = re.compile(r"\S*/\S*|@?gemm_\w+|0x[0-9a-fA-F]+|(?<![A-Za-z_\d])\d\w*|[\x00-\x1f\ud800-\udfff]")
@@ -21,15 +25,18 @@ _SHORTEST_DIAGNOSTIC = 10  # A word or two would excuse too much.
 _LONGEST_DIAGNOSTIC = 120
 
 
-class _Group(NamedTuple):
-    """The failures that share an entry."""
+class _Bug(NamedTuple):
+    """What the failures that share an entry have in common."""
 
-    target: str
     stage: Stage
     kind: str
-    diagnostic: str
-    iree: str
-    flags: tuple[str, ...]
+    diagnostic: str = ""
+    signal: str = ""
+    stack: str = ""
+    fault: str = ""
+    device: str = ""  # Only for wrong values that no model fits.
+    iree: str = ""
+    flags: tuple[str, ...] = ()
 
 
 class _Member(NamedTuple):
@@ -37,90 +44,127 @@ class _Member(NamedTuple):
     failure: Failure
 
 
-def propose(
-    failures: Sequence[StoredFailure], entries: Sequence[KnownFailure], reason: str
-) -> tuple[list[str], list[str]]:
-    """An entry in TOML for each group that `entries` leave unexcused, and notes on what none can excuse."""
-    groups: dict[_Group, list[_Member]] = defaultdict(list)
+def propose(judged: Sequence[Rejudged], entries: Sequence[KnownFailure], reason: str) -> tuple[list[str], list[str]]:
+    """An entry in TOML for each bug that the results failed by, then and now. And notes on what none can excuse."""
+    bugs: dict[_Bug, list[_Member]] = defaultdict(list)
     notes = []
-    for stored in failures:
-        result = stored.result
-        if result.status is not Status.FAILED:
+    for each in judged:
+        result = each.result
+        if each.stored.status is not Status.FAILED:
             continue
-        for failure in unexcused(result, stored.as_judged(entries)):
-            if group := _group(stored, failure):
-                groups[group].append(_Member(result, failure))
-            else:
+        release = re.match(r"\d{1,6}\.\d{1,6}", result.iree)
+        iree = f"=={release[0]}" if release else ""
+        for failure in unexcused(result, each.entries):
+            found = list(_bugs_behind(failure, result, each.entries))
+            for bug in found:
+                bugs[bug._replace(iree=iree, flags=each.user_flags)].append(_Member(result, failure))
+            if not found:
                 case = f"{result.id} on {result.target}"
-                notes.append(f"No entry can excuse {case}: its failure lacks a message or a pattern.")
+                notes.append(f"No entry can excuse {case}: its failure lacks a message, a pattern or a device.")
     taken = {entry.name for entry in entries}
     texts = []
-    for group in sorted(groups):
-        name = _name(group, taken)
+    for bug in sorted(bugs):
+        name = _name(bug, taken)
         taken.add(name)
-        texts.append(_entry_text(name, reason, group, groups[group]))
+        texts.append(_entry_text(name, reason, bug, bugs[bug]))
     return texts, notes
 
 
-def _group(stored: StoredFailure, failure: Failure) -> _Group | None:
-    result = stored.result
-    if failure.stage is Stage.CHECK:
-        if failure.pattern not in PATTERNS:
-            return None
-        first = next(each for each in result.failures if each.stage is Stage.CHECK)
-        kind, diagnostic = result.cause or first.kind, ""
-    else:
-        kind, diagnostic = failure.kind, _diagnostic(failure.message)
-        if not diagnostic:
-            return None
-    release = re.match(r"\d{1,6}\.\d{1,6}", result.iree)
-    return _Group(
-        target=result.target,
-        stage=failure.stage,
-        kind=kind,
-        diagnostic=diagnostic,
-        iree=f"=={release[0]}" if release else "",
-        flags=stored.user_flags,
-    )
+def _bugs_behind(failure: Failure, result: Result, entries: Sequence[KnownFailure]) -> Iterator[_Bug]:
+    stage, symptom = failure.stage, failure.symptom
+    if failure.explanations:
+        known = {entry.signature.fault for entry in entries if entry.scope.covers(result)}
+        fewest_unknown = min((faults - known for faults in failure.explanations), key=len)
+        for fault in sorted(fewest_unknown):
+            yield _Bug(stage, kind=fault, fault=fault)
+    elif stage is Stage.CHECK:
+        if failure.pattern in PATTERNS and result.device:
+            yield _Bug(stage, kind=result.cause or "wrong values", device=result.device)
+    elif isinstance(symptom, Crash) and symptom.signal:
+        kind = f"{symptom.signal} {symptom.site.rpartition('::')[2]}"
+        yield _Bug(stage, kind, diagnostic=_diagnostic(symptom.text), signal=symptom.signal, stack=symptom.site)
+    elif diagnostic := _diagnostic(symptom.message):
+        yield _Bug(stage, failure.kind, diagnostic=diagnostic)
 
 
 def _diagnostic(message: str) -> str:
     """An entry matches on text. This is the longest stretch of it that would be the same for another case."""
     line = re.sub(r"[\ud800-\udfff].*", "", message.strip().partition("\n")[0])
     text = re.sub(r"^.*?(error|ERROR): ", "", line)
+    text = re.sub(r': (%\S+ = )?".*', "", text)  # MLIR appends a dump of the operation.
     while (shorter := re.sub(r"<[^<>]*>", "\0", text)) != text:
         text = shorter
     longest = max((piece.strip(" ,:;(") for piece in _VARYING.split(text)), key=len)
     return (longest if len(longest) >= _SHORTEST_DIAGNOSTIC else line)[:_LONGEST_DIAGNOSTIC]
 
 
-def _name(group: _Group, taken: set[str]) -> str:
-    place = re.findall("[a-z0-9]+", f"{group.target} {group.stage}".lower())
-    first_words = re.findall("[a-z][a-z0-9]*", group.kind.lower())[:6]
-    stem = "-".join(place + first_words)[:70].rstrip("-")
+def _name(bug: _Bug, taken: set[str]) -> str:
+    first_words = re.findall("[a-z0-9]+", bug.kind.lower())[:6]
+    stem = bug.fault or "-".join([bug.stage, *first_words])[:70].rstrip("-")
     numbered = (f"{stem}-{number}" for number in count(2))
     return stem if stem not in taken else next(name for name in numbered if name not in taken)
 
 
-def _entry_text(name: str, reason: str, group: _Group, members: list[_Member]) -> str:
-    failed = {member.failure.pattern for member in members}
-    values: dict[str, str | Sequence[str]] = {
+def _entry_text(name: str, reason: str, bug: _Bug, members: list[_Member]) -> str:
+    results = sorted(
+        (member.result for member in members),
+        key=lambda result: (multiply_adds(result.config), len(result.id), result.id),
+    )
+    values: dict[str, Any] = {
         "name": name,
         "reason": reason,
-        "targets": [group.target],
-        "iree": group.iree,
-        "flags": group.flags,
-        "stage": group.stage,
-        "diagnostic": group.diagnostic,
-        "patterns": [pattern for pattern in PATTERNS if pattern in failed and group.stage is Stage.CHECK],
+        "stage": bug.stage.value,
+        "diagnostic": bug.diagnostic,
+        "signal": bug.signal,
+        "stack": bug.stack,
+        "fault": bug.fault,
+        "targets": sorted({result.target for result in results}),
+        "iree": bug.iree,
+        "flags": list(bug.flags),
+        "where": [_common_traits([result.config for result in results])],
     }
-    lines = ["[[failure]]", *(f"{key} = {_toml(value)}" for key, value in values.items() if value)]
-    devices = sorted({member.result.device for member in members} - {""})
-    if devices and group.stage.needs_device:
-        lines.append(f"# Seen on {', '.join(map(toml_string, devices))}. If other devices pass, add `device`.")
-    ids = sorted({member.result.id for member in members})
-    return "\n".join([*lines, "ids = [", *(f"    {_toml(id)}," for id in ids), "]\n"])
+    if bug.device:
+        values |= _pinned_values(bug, members)
+    values["examples"] = _examples(results)
+    lines = ["[[failure]]", *(f"{key} = {toml_value(value)}" for key, value in values.items() if value)]
+    devices = sorted({result.device for result in results} - {""})
+    if devices and bug.stage.needs_device and not bug.device:
+        lines.insert(1, f"# Seen on {', '.join(map(toml_value, devices))}. If other devices pass, add `device`.")
+    return "\n".join([*lines, ""])
 
 
-def _toml(value: str | Sequence[str]) -> str:
-    return toml_string(value) if isinstance(value, str) else f"[{', '.join(map(toml_string, value))}]"
+def _pinned_values(bug: _Bug, members: list[_Member]) -> dict[str, Any]:
+    """A pattern's name would excuse any other fault in these cases. Its message excuses next to none."""
+    failed = {member.failure.pattern for member in members}
+    configs = dict.fromkeys(member.result.config for member in members)
+    return {
+        "no_model": _NO_MODEL_FITS,
+        "patterns": [pattern for pattern in PATTERNS if pattern in failed],
+        "diagnostic": list(dict.fromkeys(member.failure.symptom.message for member in members)),
+        "device": bug.device,
+        "where": [{"shape": f"{each.M}x{each.N}x{each.K}"} | _common_traits([each]) for each in configs],
+    }
+
+
+def _common_traits(configs: Sequence[GemmConfig]) -> dict[str, Any]:
+    """The types that were seen, and the options and empty sizes that all have."""
+    traits: dict[str, Any] = {"types": sorted({spell_types(config) for config in configs})}
+    first = configs[0]
+    candidates = [name for name in "MNK" if getattr(first, name) == 0]
+    candidates += [operation.field for operation in operations_of(first) if operation.field != "groups"]
+    for field in candidates:
+        if all(getattr(config, field) == getattr(first, field) for config in configs):
+            traits[field] = getattr(first, field)
+    return traits
+
+
+def _examples(results: Sequence[Result]) -> list[dict[str, Any]]:
+    """The smallest case of each target, and then the next smallest. One that only sometimes fails comes last."""
+    steady = sorted(results, key=lambda result: any(failure.is_intermittent for failure in result.failures))
+    first_of_target = {result.target: result for result in reversed(steady)}
+    ranked = sorted(steady, key=lambda result: first_of_target[result.target] is not result)
+    cases = dict.fromkeys(
+        (result.config_id if result.flags else result.id, result.target, result.flags) for result in ranked
+    )
+    examples = [{"id": id, "target": target, "flags": list(flags)} for id, target, flags in cases]
+    return [{key: value for key, value in example.items() if value} for example in examples[:MOST_EXAMPLES]]

@@ -22,9 +22,25 @@ class Excuse:
 
     name: str
     reason: str
+    upstream: str = ""
+    caveat: str = ""  # Why it is less than sure that this is that bug.
 
     def __str__(self) -> str:
-        return f"{self.name}: {self.reason}" if self.name else self.reason
+        words = " ".join(filter(None, (self.reason, self.caveat, self.upstream)))
+        return f"{self.name}: {words}" if self.name else words
+
+
+@dataclass(frozen=True)
+class Resemblance:
+    """A known failure that a new one is like."""
+
+    name: str
+    difference: str
+    upstream: str = ""
+
+    def __str__(self) -> str:
+        link = f" ({self.upstream})" if self.upstream else ""
+        return f"resembles known failure {self.name}{link}, but {self.difference}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +51,7 @@ class Result(Outcome):
     message: str = ""
     first_unexcused: int = 0  # Which of `failures` the message speaks of. The first, if all are known.
     excuses: tuple[Excuse, ...] = ()
+    resembles: tuple[Resemblance, ...] = ()  # For the failure that the message speaks of.
     stale_entries: tuple[str, ...] = ()  # Names of the known failures that passed unexpectedly.
     known_reason: str = ""  # Of the excuses, or of the first stale entry.
 

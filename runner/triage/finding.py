@@ -15,6 +15,7 @@ from runner.engine.work import Work
 from runner.oracle.kernel import Kernel
 from runner.oracle.trials import Trial
 from runner.results.failure import Failure
+from runner.results.judge import unexcused
 from runner.results.result import Result
 from runner.triage import values
 
@@ -26,6 +27,10 @@ class Finding:
     build: Build | None
     result: Result
     failure: Failure  # The one of the result's that is being pursued.
+
+    @property
+    def is_news(self) -> bool:
+        return self.failure in unexcused(self.result, self.machine.known_failures)
 
     @property
     def builder(self) -> Builder:

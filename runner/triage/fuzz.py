@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 from generators.config import GemmConfig
@@ -19,8 +20,6 @@ from runner.engine.pool import Pool
 from runner.engine.terms import Terms
 from runner.engine.work import describe
 from runner.results.failure import Crash, Failure, Stage, Timeout, WrongValues
-from runner.results.judge import unexcused
-from runner.results.known_failures import KnownFailure
 from runner.results.result import Result, Status
 from runner.results.results_file import write_run
 from runner.results.run import Run
@@ -71,16 +70,16 @@ class Fuzzer:
         self._environment = replace(describe(machine, [sample]), complete=False)
         self._is_software = isinstance(self.placement, OnDevices) and self.placement.device.is_software
 
-    def run(self, seconds: float) -> None:
+    def run(self, seconds: float, most_cases: int | None = None) -> None:
         """Reducing counts towards the time, but what was found before the end is always reduced."""
         deadline = self._started + seconds
         limit = _MOST_MULTIPLY_ADDS_IN_SOFTWARE if self._is_software else _MOST_MULTIPLY_ADDS
-        sequence = batches_of_cases(self._seed, self._pipelines(), limit)
+        sequence = _cut(batches_of_cases(self._seed, self._pipelines(), limit), most_cases)
         self._save()
         try:
             with contextlib.closing(Finder(self._machine)) as finder:
-                while time.monotonic() < deadline:
-                    self._check_round(sequence, deadline)
+                while time.monotonic() < deadline and (drawn := list(islice(sequence, self._machine.processes))):
+                    self._check_round(drawn, deadline)
                     while bug := next((bug for bug in self.bugs if not bug.is_reduced), None):
                         self._reduce(finder, bug)
                         self._save()
@@ -104,9 +103,9 @@ class Fuzzer:
         jobs = [job for case in dict.fromkeys(cases) if (job := self._machine.job(case, self._target))]
         return plan(self._machine, jobs, processes=1, shares_cores=False)
 
-    def _check_round(self, sequence: Iterator[list[Case]], deadline: float) -> None:
+    def _check_round(self, drawn: list[list[Case]], deadline: float) -> None:
         machine = self._machine
-        batches = [batch for _ in range(machine.processes) for batch in self._plan(next(sequence))]
+        batches = [batch for cases in drawn for batch in self._plan(cases)]
         with contextlib.closing(Pool(Terms(machine.settings, machine.known_failures), machine.processes)) as pool:
             for checked in pool.check(batches):
                 self._note(checked)
@@ -118,9 +117,6 @@ class Fuzzer:
         if self._is_software and failure and failure.stage is Stage.RUN and isinstance(failure.symptom, Timeout):
             self.tried[_TOO_SLOW] += 1  # It can take minutes to translate a shader.
             return
-        if result.status is Status.FAILED and not self._is_news(result):
-            self.tried[Status.KNOWN_FAILURE] += 1
-            return
         self.tried[result.status] += 1
         if result.status is Status.UNEXPECTED_PASS:
             self._say(f"{result.id} passes, though known failure {', '.join(result.stale_entries)} covers it")
@@ -131,10 +127,6 @@ class Fuzzer:
         else:
             self.bugs.append(Bug(job=job, result=result, failure=failure))
             self._save()
-
-    def _is_news(self, result: Result) -> bool:
-        entries = self._machine.known_failures
-        return bool(unexcused(result, [_widened(entry, result) for entry in entries]))
 
     def _reduce(self, finder: Finder, bug: Bug) -> None:
         earlier = [other for other in self.bugs if other.is_reduced]
@@ -151,8 +143,6 @@ class Fuzzer:
         if other := twin():
             other.hits += bug.hits
             self.bugs.remove(bug)
-        elif not self._is_news(bug.result):
-            self.bugs.remove(bug)
         else:
             self._say(f"NEW {bug.result.id} at stage {bug.failure.stage}: {bug.result.message}\n  {bug.result.rerun}")
             if finding:
@@ -166,27 +156,25 @@ class Fuzzer:
             self._say(f"  It has no reproducer: {error}")
 
 
+def _cut(sequence: Iterator[list[Case]], most_cases: int | None) -> Iterator[list[Case]]:
+    if most_cases is None:
+        yield from sequence
+        return
+    while most_cases > 0:
+        cases = next(sequence)[:most_cases]
+        most_cases -= len(cases)
+        yield cases
+
+
 def _traits(job: Job) -> frozenset[str]:
     return traits(job.case.config, job.flags)
-
-
-def _widened(entry: KnownFailure, result: Result) -> KnownFailure:
-    """An entry that lists IDs also stands for a drawn case that the fuzzer would group with one of them."""
-    excused = [failure for failure in result.failures if entry.excuses(failure)]
-    if not excused or not entry.ids:
-        return entry
-    own = traits(result.config, result.flags)
-    listed = [traits(GemmConfig.parse(id.partition(".")[0])) for id in entry.ids]
-    if all(map(_names_its_cause, excused)) or any(each and each <= own for each in listed):
-        return replace(entry, ids=frozenset([result.id]))
-    return entry
 
 
 def _names_its_cause(failure: Failure) -> bool:
     match failure.symptom:
         case Timeout() | WrongValues():
             return False
-        case Crash(text=text):
-            return bool(text)
+        case Crash() as crash:
+            return bool(crash.text or crash.site)
         case _:
             return True

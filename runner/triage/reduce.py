@@ -21,7 +21,7 @@ def reduce(finder: Finder, finding: Finding, seconds: float) -> Finding:
     """Greedy: take the first step that keeps the failure, and look again from there."""
     deadline = time.monotonic() + seconds
     finding = finder.find(_on_its_own(finding.job), finding.failure) or finding
-    original = finding.result.diagnosis
+    original = finding
     tried: set[Job] = set()
 
     def next_smaller(current: Finding) -> Finding | None:
@@ -32,7 +32,7 @@ def reduce(finder: Finder, finding: Finding, seconds: float) -> Finding:
                 tried.add(job)
                 with contextlib.suppress(InputError):  # The compiler may refuse a flag without its companion.
                     smaller = finder.find(job, current.failure)
-                    if smaller and _loses_the_same_bits(original, smaller.result.diagnosis):
+                    if smaller and _is_the_same_bug(original, smaller):
                         return smaller
         return None
 
@@ -46,6 +46,13 @@ def _on_its_own(job: Job) -> Job:
     case = job.case
     pipeline = Pipeline(compilation_info=case.pipeline.compilation_info)
     return replace(job, case=replace(case, pipeline=pipeline, source=case.source if case.edited else None))
+
+
+def _is_the_same_bug(original: Finding, smaller: Finding) -> bool:
+    """News must not shrink into a known bug that looks the same."""
+    if original.is_news and not smaller.is_news:
+        return False
+    return _loses_the_same_bits(original.result.diagnosis, smaller.result.diagnosis)
 
 
 def _loses_the_same_bits(first: Diagnosis | None, second: Diagnosis | None) -> bool:

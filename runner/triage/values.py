@@ -12,6 +12,7 @@ from generators.config import GemmConfig
 from generators.errors import InputError
 from runner.oracle.contract import Contract
 from runner.oracle.draw import Draw
+from runner.oracle.faults.fitting import is_predicted_by_some_model
 from runner.oracle.kernel import CallError, Kernel
 from runner.oracle.trials import Part, Trial, Trials
 from runner.results.failure import INPUTS_PATTERN, Failure, Stage
@@ -113,4 +114,8 @@ def _shows(failure: Failure, kernel: Kernel, trial: Trial) -> bool:
         return False
     if failure.pattern == INPUTS_PATTERN:
         return bool(call.changed)
-    return any(comparison.mistakes for comparison in trial.compare(call.results))
+    compared = zip(trial.parts, call.results, trial.compare(call.results), strict=True)
+    wrong = [(part, result) for part, result, comparison in compared if comparison.mistakes]
+    if failure.explanations:
+        return bool(wrong)
+    return not all(is_predicted_by_some_model(part, result) for part, result in wrong)  # Or it shows an old bug.

@@ -1,0 +1,199 @@
+"""The fault models. Each misreads a tensor, finishes a sum wrongly, or overwrites an argument."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from generators.element_types import ELEMENT_TYPES, ElementType
+from generators.signature import Tensor
+from runner.oracle.numbers import Array, Floats, round_to
+from runner.oracle.pool import Pool
+from runner.results.faults import Fault
+
+_F32 = ELEMENT_TYPES["f32"]
+_WORD_BITS = 32
+_ODD_LOAD_WIDTHS = (1, 3, 5, 7)
+_EVEN_LOAD_WIDTHS = (2, 4, 8, 16, 32, 64)
+
+
+class Sums(NamedTuple):
+    """For some elements, the range of right values just before the truncation to the result's type."""
+
+    low: Floats
+    high: Floats
+
+    def reach(self, least: float, limit: float) -> Array:
+        """Whether a right sum may have a magnitude from `least` up to, but short of, `limit`."""
+        positive = (self.high >= least) & (self.low < limit)
+        negative = (self.low <= -least) & (self.high > -limit)
+        reached: Array = positive | negative
+        return reached
+
+
+class FaultModel:
+    """By default it does nothing. A model overrides one pair of methods, or `overwrites`."""
+
+    fault: Fault
+    depends_on_position = False  # Whether two equal rows of a tensor may be read differently.
+
+    def misreads(self, tensor: Tensor) -> bool:
+        return False
+
+    def readings(self, tensor: Tensor, stored: Array) -> Iterator[Array]:
+        """Each way in which a kernel with this fault may see the tensor, in its stored layout."""
+        return iter(())
+
+    def misfinishes(self, pool: Pool) -> bool:
+        return False
+
+    def may_give(self, actual: Floats, sums: Sums, result: ElementType) -> Array:
+        """Which of these wrong elements the fault can make of their right sums."""
+        return np.zeros(actual.shape, bool)
+
+    def overwrites(self, pool: Pool, tensor: Tensor) -> bool:
+        return False
+
+
+class OverwritesC(FaultModel):
+    """The C that the sums start from is changed in place. The result is right, and so are the other arguments."""
+
+    fault = Fault.OVERWRITES_C
+
+    def overwrites(self, pool: Pool, tensor: Tensor) -> bool:
+        return pool.config.accumulate and tensor.name == "c"
+
+
+class PackedLoadStartsEarly(FaultModel):
+    """A load of 4-bit values that should start in the middle of a byte starts at that byte, one value early.
+
+    A row is loaded in pieces of one width. Its remainder is loaded likewise, or else value by value and rightly.
+    """
+
+    fault = Fault.PACKED_LOAD_STARTS_EARLY
+    depends_on_position = True
+
+    def misreads(self, tensor: Tensor) -> bool:
+        return tensor.element.per_byte == 2
+
+    def readings(self, tensor: Tensor, stored: Array) -> Iterator[Array]:
+        length = stored.shape[-1]
+        columns = np.arange(length)
+        row_starts = np.arange(0, stored.size, length)[:, None]
+        predecessors = np.roll(stored, 1)
+        # Every even width puts its loads at even columns, so only the remainders tell those widths apart.
+        ways = [(2, 0), (1, 0)]
+        ways += [(2, length % width) for width in _EVEN_LOAD_WIDTHS if width < length]
+        ways += [(width, rest) for width in _ODD_LOAD_WIDTHS if width < length for rest in (0, length % width)]
+        for width, remainder in dict.fromkeys(ways):
+            load_starts = row_starts + columns // width * width
+            is_early = (load_starts % 2 == 1) & (columns < length - remainder)
+            if is_early.any():
+                yield np.where(is_early.reshape(stored.shape), predecessors, stored)
+
+
+class SignedReadAsUnsigned(FaultModel):
+    """A narrow signed integer is extended with zeros: −1 in an i8 is read as 255."""
+
+    fault = Fault.SIGNED_READ_AS_UNSIGNED
+
+    def misreads(self, tensor: Tensor) -> bool:
+        element = tensor.element
+        return not element.is_float and element.signed and element.bits < _WORD_BITS
+
+    def readings(self, tensor: Tensor, stored: Array) -> Iterator[Array]:
+        yield stored % 2**tensor.element.bits
+
+
+class UnsignedReadAsSigned(FaultModel):
+    """An unsigned integer is extended by its top bit: 255 in a ui8 is read as −1."""
+
+    fault = Fault.UNSIGNED_READ_AS_SIGNED
+
+    def misreads(self, tensor: Tensor) -> bool:
+        return not tensor.element.signed
+
+    def readings(self, tensor: Tensor, stored: Array) -> Iterator[Array]:
+        values = 2**tensor.element.bits
+        yield np.where(stored >= values // 2, stored - values, stored)
+
+
+class NegativeNanReadAs480(FaultModel):
+    """The f8E4M3FN NaN 0xFF is decoded as if it were a number. 0x7F stays NaN."""
+
+    fault = Fault.NEGATIVE_NAN_READ_AS_480
+
+    def misreads(self, tensor: Tensor) -> bool:
+        return tensor.element.name == "f8E4M3FN"
+
+    def readings(self, tensor: Tensor, stored: Array) -> Iterator[Array]:
+        if (is_negative_nan := np.isnan(stored) & np.signbit(stored)).any():
+            yield np.where(is_negative_nan, -480.0, stored)
+
+
+class ReluDropsNan(FaultModel):
+    """max(NaN, 0) gives 0."""
+
+    fault = Fault.RELU_DROPS_NAN
+
+    def misfinishes(self, pool: Pool) -> bool:
+        return pool.config.relu and pool.contract.accumulator.is_float
+
+    def may_give(self, actual: Floats, sums: Sums, result: ElementType) -> Array:
+        given: Array = np.isnan(sums.low) & (actual == 0)
+        return given
+
+
+class SmallestNormalLost(FaultModel):
+    """A sum that should round up to an f8 type's smallest normal value gives 0."""
+
+    fault = Fault.SMALLEST_NORMAL_LOST
+
+    def misfinishes(self, pool: Pool) -> bool:
+        return pool.contract.result.is_float and pool.contract.result.bits == 8
+
+    def may_give(self, actual: Floats, sums: Sums, result: ElementType) -> Array:
+        smallest_normal, half_a_step = 2.0**result.min_exponent, 2.0 ** (result.tiniest_exponent - 1)
+        given: Array = sums.reach(smallest_normal - half_a_step, smallest_normal) & (actual == 0)
+        return given
+
+
+class RoundsThroughF32(FaultModel):
+    """An f64 sum is rounded to f32, and only then to the result's narrower type."""
+
+    fault = Fault.ROUNDS_THROUGH_F32
+
+    def misfinishes(self, pool: Pool) -> bool:
+        return pool.contract.accumulator.name == "f64" and pool.contract.result.bits < _F32.bits
+
+    def may_give(self, actual: Floats, sums: Sums, result: ElementType) -> Array:
+        low, high = (round_to(round_to(end, _F32), result) for end in sums)
+        given: Array = (low <= actual) & (actual <= high)
+        return given
+
+
+class FlushesF16FromF64(FaultModel):
+    """An f64 sum below f16's smallest normal value gives 0."""
+
+    fault = Fault.FLUSHES_F16_FROM_F64
+
+    def misfinishes(self, pool: Pool) -> bool:
+        return (pool.contract.accumulator.name, pool.contract.result.name) == ("f64", "f16")
+
+    def may_give(self, actual: Floats, sums: Sums, result: ElementType) -> Array:
+        given: Array = sums.reach(0, 2.0**result.min_exponent) & (actual == 0)
+        return given
+
+
+# Where two misread one tensor, they do so in this order.
+MODELS: tuple[FaultModel, ...] = (
+    OverwritesC(),
+    PackedLoadStartsEarly(),
+    SignedReadAsUnsigned(),
+    UnsignedReadAsSigned(),
+    NegativeNanReadAs480(),
+    ReluDropsNan(),
+    SmallestNormalLost(),
+    RoundsThroughF32(),
+    FlushesF16FromF64(),
+)

@@ -1,0 +1,114 @@
+"""Which elements of a result are neither right nor what some fault models predict, all acting together."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from generators.signature import Tensor
+from runner.oracle.draw import Draw
+from runner.oracle.faults.models import FaultModel, Sums
+from runner.oracle.layout import in_draw_order, pool_share, unpooled
+from runner.oracle.numbers import Array, Floats
+from runner.oracle.pool import Assignment, Pool
+from runner.oracle.reference import expect
+from runner.oracle.trials import Part
+
+_MOST_UNPOOLED_VALUES = 2**26  # In all tensors of a problem, which are then held as f64.
+_BLOCK_ELEMENTS = 2**18
+
+# Given values and their places in the tables of a draw, which of them a kernel may give.
+_Prediction = Callable[[Floats, tuple[Array, ...]], Array]
+
+
+def wrong_elements(part: Part, result: Array) -> Array:
+    """A mask, with the axes batch, row and column."""
+    wrong = np.ones(part.assignment.shape, bool)
+    _strike_out(wrong, part.pool, part.assignment, result, part.expected.accepts)
+    return wrong
+
+
+def unpredicted(part: Part, result: Array, wrong: Array, models: Sequence[FaultModel]) -> Array:
+    """The mask `wrong`, without the elements that the models predict."""
+    left, draw, assignment = wrong.copy(), part.draw, part.assignment
+    if any(model.depends_on_position for model in models):
+        if sum(math.prod(tensor.shape) for tensor in (*part.tensors.arguments, part.result)) > _MOST_UNPOOLED_VALUES:
+            return left
+        draw, assignment = unpooled(draw, assignment)
+    for prediction in _predictions(part, draw, assignment, models):
+        _strike_out(left, part.pool, assignment, result, prediction)
+        if not left.any():
+            break
+    return left
+
+
+def _strike_out(mask: Array, pool: Pool, assignment: Assignment, result: Array, prediction: _Prediction) -> None:
+    """An element that the config hides must be 0, whatever the fault."""
+    marks, values = mask.reshape(-1), result.reshape(-1)
+    for start in range(0, marks.size, _BLOCK_ELEMENTS):
+        places = start + np.flatnonzero(marks[start : start + _BLOCK_ELEMENTS])
+        batch, row, column = np.unravel_index(places, mask.shape)
+        actual = values[places].astype(np.float64)
+        is_predicted = prediction(actual, assignment.in_pool(batch, row, column))
+        marks[places] = ~np.where(pool.epilogue.hides(row, column), actual == 0, is_predicted)
+
+
+def _predictions(part: Part, draw: Draw, assignment: Assignment, models: Sequence[FaultModel]) -> Iterator[_Prediction]:
+    pool = part.pool
+    finishing = [model for model in models if model.misfinishes(pool)]
+    if finishing:
+        yield _results_of(pool, draw, finishing)
+    for seen in _misread_draws(part, draw, assignment, models):
+        yield _results_of(pool, seen, finishing)
+        if seen.exact_sums and pool.contract.accumulator.is_float:
+            yield _rounded_results_of(pool, seen, draw, finishing)
+
+
+def _results_of(pool: Pool, draw: Draw, finishing: Sequence[FaultModel]) -> _Prediction:
+    """Of a kernel that sees this draw, and finishes each sum rightly or as one of the models does."""
+    contract, expected = pool.contract, expect(pool, draw)
+    if not finishing:
+        return expected.accepts
+    untruncated = expect(replace(pool, contract=replace(contract, result=contract.accumulator)), draw)
+
+    def may_give(actual: Floats, where: tuple[Array, ...]) -> Array:
+        sums = Sums(untruncated.low[where], untruncated.high[where])
+        is_given = expected.accepts(actual, where)
+        for model in finishing:
+            is_given |= model.may_give(actual, sums, contract.result)
+        return is_given
+
+    return may_give
+
+
+def _rounded_results_of(pool: Pool, seen: Draw, drawn: Draw, finishing: Sequence[FaultModel]) -> _Prediction:
+    """Misread values may be past the pattern's bit budget. So a finite sum that they change may round on its way."""
+    total = expect(pool, seen).unrounded
+    may_round = np.isfinite(total) & (total != expect(pool, drawn).unrounded)
+    in_any_order = _results_of(pool, replace(seen, exact_sums=False), finishing)
+    return lambda actual, where: may_round[where] & in_any_order(actual, where)
+
+
+def _misread_draws(part: Part, draw: Draw, assignment: Assignment, models: Sequence[FaultModel]) -> Iterator[Draw]:
+    """Each tensor is read rightly or in one of the models' ways, and at least one is misread."""
+    choices: dict[str, list[Array]] = {}
+    for tensor, argument in zip(part.tensors.arguments, part.arguments, strict=True):
+        misreading = [model for model in models if model.misreads(tensor)]
+        if misreading and tensor.name in draw.values and argument.size:
+            stored = pool_share(argument, tensor, assignment).astype(np.float32)  # That holds every narrow type.
+            wrongly = [in_draw_order(part.pool, tensor, each) for each in _misreadings(tensor, stored, misreading)]
+            choices[tensor.name] = [draw.values[tensor.name], *wrongly]
+    picks = itertools.product(*(range(len(each)) for each in choices.values()))
+    # Models list their likeliest ways first. The very first pick reads every tensor rightly.
+    for pick in sorted(picks, key=lambda pick: max(pick, default=0))[1:]:
+        chosen = {name: choices[name][number].astype(np.float64) for name, number in zip(choices, pick, strict=True)}
+        yield replace(draw, values=draw.values | chosen)
+
+
+def _misreadings(tensor: Tensor, stored: Array, models: Sequence[FaultModel]) -> list[Array]:
+    readings = [stored]
+    for model in models:
+        readings += [wrong for reading in readings for wrong in model.readings(tensor, reading)]
+    return readings[1:]

@@ -1,0 +1,37 @@
+"""Fault models by name, and how well they fit wrong values. `runner/oracle/faults/` has the models themselves."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Fault(StrEnum):
+    OVERWRITES_C = "overwrites-c"
+    PACKED_LOAD_STARTS_EARLY = "packed-load-starts-early"
+    SIGNED_READ_AS_UNSIGNED = "signed-read-as-unsigned"
+    UNSIGNED_READ_AS_SIGNED = "unsigned-read-as-signed"
+    NEGATIVE_NAN_READ_AS_480 = "negative-nan-read-as-480"
+    RELU_DROPS_NAN = "relu-drops-nan"
+    SMALLEST_NORMAL_LOST = "smallest-normal-lost"
+    ROUNDS_THROUGH_F32 = "rounds-through-f32"
+    FLUSHES_F16_FROM_F64 = "flushes-f16-from-f64"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Misfit:
+    """Of one result, the wrong elements that some fault models do not predict."""
+
+    count: int
+    wrong: int  # All that are wrong in that result.
+    index: tuple[int, ...]  # Of the first that they do not predict.
+    actual: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fit:
+    """Fault models that together predict all that went wrong in a pattern or, with a misfit, much of it.
+
+    The names are text, since results of a later release may have models that this one lacks.
+    """
+
+    faults: tuple[str, ...]
+    misfit: Misfit | None = None
