@@ -53,7 +53,12 @@ def fitted(*faults):
 
 
 ILLEGAL_OP = Failure(Stage.COMPILE, Diagnostic("error: failed to legalize operation 'a.b'", op="a.b"))
-SHOWS = [(ILLEGAL, ILLEGAL_OP), (CRASH, crash("a::summarizeRegion")), (MODEL, fitted("relu-drops-nan")), (RACE, fitted())]
+SHOWS = [
+    (ILLEGAL, ILLEGAL_OP),
+    (CRASH, crash("a::summarizeRegion")),
+    (MODEL, fitted("relu-drops-nan")),
+    (RACE, fitted()),
+]
 
 
 @pytest.mark.parametrize(("signature", "failure"), SHOWS)

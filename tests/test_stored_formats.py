@@ -1,4 +1,4 @@
-"""What the first release stored must open in every later one. Never change the files; add a folder per format."""
+"""What a release stored must open in every later one. Never change the files; add a folder per format."""
 
 import json
 
@@ -48,6 +48,16 @@ def test_known_failures():
             device="AMD EPYC",
         )
     )
+
+
+def test_known_failures_of_format_2():
+    crash, modelled, unmodelled, strict = read_known_failures([ROOT / "tests/data/format-2/known-failures.toml"])
+    (example,) = crash.examples
+    outcome = Outcome(id=example.id, target="cpu", flags=example.flags, iree="3.14.0", features=("avx2",))
+    assert crash.scope.covers(outcome) and crash.must_show_in(outcome)
+    assert (crash.signature.signal, crash.signature.stack) == ("SIGFPE", ("first", "second"))
+    assert (modelled.signature.fault, unmodelled.signature.no_model) == ("overwrites-c", "It is a race.")
+    assert [entry.is_strict for entry in (crash, modelled, unmodelled, strict)] == [False, False, False, True]
 
 
 def test_results():

@@ -7,6 +7,7 @@ from enum import StrEnum
 class Fault(StrEnum):
     OVERWRITES_C = "overwrites-c"
     PACKED_LOAD_STARTS_EARLY = "packed-load-starts-early"
+    PACKED_VALUE_NOT_MASKED = "packed-value-not-masked"
     SIGNED_READ_AS_UNSIGNED = "signed-read-as-unsigned"
     UNSIGNED_READ_AS_SIGNED = "unsigned-read-as-signed"
     NEGATIVE_NAN_READ_AS_480 = "negative-nan-read-as-480"

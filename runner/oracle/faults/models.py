@@ -92,6 +92,26 @@ class PackedLoadStartsEarly(FaultModel):
                 yield np.where(is_early.reshape(stored.shape), predecessors, stored)
 
 
+class PackedValueNotMasked(FaultModel):
+    """A 4-bit value is shifted out of its byte, as a signed one, and never masked.
+
+    So the first of a byte's two values is read as the whole byte, and the second as signed.
+    """
+
+    fault = Fault.PACKED_VALUE_NOT_MASKED
+    depends_on_position = True
+
+    def misreads(self, tensor: Tensor) -> bool:
+        return tensor.element.per_byte == 2
+
+    def readings(self, tensor: Tensor, stored: Array) -> Iterator[Array]:
+        halves = np.append(stored, np.zeros(stored.size % 2)) % 16
+        low, high = halves[0::2], halves[1::2]
+        signed_high = np.where(high >= 8, high - 16, high)
+        seen = np.stack([low + 16 * signed_high, signed_high], axis=1)
+        yield seen.reshape(-1)[: stored.size].reshape(stored.shape)
+
+
 class SignedReadAsUnsigned(FaultModel):
     """A narrow signed integer is extended with zeros: −1 in an i8 is read as 255."""
 
@@ -189,6 +209,7 @@ class FlushesF16FromF64(FaultModel):
 MODELS: tuple[FaultModel, ...] = (
     OverwritesC(),
     PackedLoadStartsEarly(),
+    PackedValueNotMasked(),
     SignedReadAsUnsigned(),
     UnsignedReadAsSigned(),
     NegativeNanReadAs480(),

@@ -84,9 +84,13 @@ def _results_of(pool: Pool, draw: Draw, finishing: Sequence[FaultModel]) -> _Pre
 
 
 def _rounded_results_of(pool: Pool, seen: Draw, drawn: Draw, finishing: Sequence[FaultModel]) -> _Prediction:
-    """Misread values may be past the pattern's bit budget. So a finite sum that they change may round on its way."""
-    total = expect(pool, seen).unrounded
-    may_round = np.isfinite(total) & (total != expect(pool, drawn).unrounded)
+    """Misread values may be past the pattern's bit budget. So a finite sum whose terms they change may round.
+
+    Changed terms may cancel and leave the total as it was. The size of the terms then still shows them.
+    """
+    misread, right = (expect(pool, replace(draw, exact_sums=False)) for draw in (seen, drawn))
+    is_changed = (misread.unrounded != right.unrounded) | (misread.error_unit != right.error_unit)
+    may_round = np.isfinite(misread.unrounded) & is_changed
     in_any_order = _results_of(pool, replace(seen, exact_sums=False), finishing)
     return lambda actual, where: may_round[where] & in_any_order(actual, where)
 

@@ -1,0 +1,59 @@
+"""The built-in known failures: one entry for each bug, held to examples that the suites run."""
+
+import pytest
+
+from generators import GemmConfig
+from generators.suite.suite_file import built_in_suites, read_suite
+from runner.backends.targets import target_names
+from runner.results.failure import Stage
+from runner.results.known_failures import BUILT_IN_FILE, read_known_failures
+from runner.results.outcome import Outcome
+from tests import findings
+
+ENTRIES = read_known_failures([BUILT_IN_FILE])
+
+
+def test_no_entry_is_strict_or_lists_ids():
+    assert [entry.name for entry in ENTRIES if entry.is_strict or entry.scope.ids] == []
+
+
+def test_crashes_are_told_by_their_stack():
+    signatures = [entry.signature for entry in ENTRIES]
+    assert all(signature.stack for signature in signatures if signature.signal)
+    assert not any("died of" in text for signature in signatures for text in signature.diagnostics)
+
+
+def test_the_suites_run_every_example():
+    cases = [case for path in built_in_suites().values() for case in read_suite(path).cases]
+    missing = []
+    for example in (example for entry in ENTRIES for example in entry.examples):
+        runs = (
+            Outcome(id=case.id, target=example.target, flags=case.pipeline.flags)
+            for case in cases
+            if case.config.id == example.id and case.is_for(target_names(example.target))
+        )
+        if not any(outcome.flags == example.flags and (outcome.flags or outcome.id == example.id) for outcome in runs):
+            missing.append(str(example))
+    assert missing == []
+
+
+@pytest.mark.parametrize("target", ["cpu", "cuda:sm_80", "rocm:gfx942", "rocm:gfx1100"])
+@pytest.mark.parametrize("types", ["f16_f32_f16", "bf16_f32_bf16", "f32_f32_f32", "i8_i32_i32"])
+def test_nothing_excuses_a_plain_matmul(target, types):
+    config = GemmConfig.parse(f"256x512x1024_NT_{types}")
+    outcome = Outcome(id=config.id, target=target, iree="3.14.0", features=(), device="NVIDIA llvmpipe")
+    covering = [entry for entry in ENTRIES if entry.scope.covers(outcome) and not entry.signature.fault]
+    assert [entry.name for entry in covering] == []
+
+
+def test_few_bugs_lack_a_model():
+    wrong_values = [entry for entry in ENTRIES if entry.signature.stage is Stage.CHECK]
+    assert {entry.name for entry in wrong_values if not entry.signature.fault} == {
+        "spirv-missing-barrier",
+        "spirv-nonwritable",
+    }
+
+
+def test_the_findings_page_is_the_list():
+    assert findings.PAGE.read_text("utf-8") == findings.page(), "run `python -m tests.findings`"
+    assert all(f"`{entry.name}`" in findings.page() for entry in ENTRIES)

@@ -1,0 +1,220 @@
+"""Each fault model excuses a numpy kernel that has its fault, and no kernel that has another besides."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from generators import GemmConfig
+from runner.oracle.contract import Contract
+from runner.oracle.examination import examine
+from runner.oracle.faults.models import MODELS
+from runner.oracle.verdict import as_kernel
+from runner.results.failure import Stage
+from runner.results.faults import Fault
+from runner.results.judge import judge
+from runner.results.known_failures import BUILT_IN_FILE, read_known_failures
+from runner.results.outcome import Outcome
+from tests.catalogue.gemm import Gemm, matmul, truncate
+
+BUILT_IN = read_known_failures([BUILT_IN_FILE])
+
+
+def overwriting(*positions):
+    def around(kernel):
+        def run(*arguments):
+            result = kernel(*arguments)
+            for position in positions:
+                arguments[position][...] = 7
+            return result
+
+        return run
+
+    return around
+
+
+def odd_rows_start_early(stored):
+    rows, flat = stored.reshape(-1, stored.shape[-1]).copy(), stored.ravel()
+    length = rows.shape[1]
+    for row in range(len(rows)):
+        if row * length % 2:
+            rows[row] = flat[row * length - 1 :][:length]
+    return rows.reshape(stored.shape)
+
+
+def shifted_and_not_masked(stored):
+    flat = stored.ravel().astype(np.uint8)
+    packed = (flat[0::2] | flat[1::2] << 4).view(np.int8)
+    return np.stack([packed, packed >> 4], axis=1).reshape(stored.shape)
+
+
+def nan_as_480(stored):
+    return np.where(stored.view(np.uint8) == 0xFF, np.float32(-480), stored.astype(np.float32))
+
+
+def losing_the_smallest_normal(values, dtype):
+    rounded, smallest = truncate(values, dtype), 2.0**-6
+    is_lost = (np.abs(values) < smallest) & (np.abs(rounded.astype(np.float32)) == smallest)
+    return np.where(is_lost, np.zeros_like(rounded), rounded)
+
+
+def flushing(values, dtype):
+    return truncate(np.where(np.abs(values) < 2.0**-14, 0, values), dtype)
+
+
+# For each model: a case, a target on which the built-in list knows the fault, and a kernel that has it.
+FAULTY = {
+    Fault.OVERWRITES_C: ("5x7x9_NN_f32_f32_f32_accumulate", "cpu", Gemm(around=overwriting(2))),
+    Fault.PACKED_LOAD_STARTS_EARLY: ("2x2x9_NN_ui4_i32_i32", "cpu", Gemm(stored_a=odd_rows_start_early)),
+    Fault.PACKED_VALUE_NOT_MASKED: ("6x4x3_TN_ui4_i8_i8", "vulkan:lavapipe", Gemm(stored_b=shifted_and_not_masked)),
+    Fault.SIGNED_READ_AS_UNSIGNED: (
+        "2x16x16_NT_i16_i32_i32",
+        "vulkan:lavapipe",
+        Gemm(stored_b=lambda stored: stored.view(np.uint16)),
+    ),
+    Fault.UNSIGNED_READ_AS_SIGNED: (
+        "16x32x32_NT_ui8xi8_i32_i32",
+        "rocm:gfx942",
+        Gemm(stored_a=lambda stored: stored.view(np.int8)),
+    ),
+    Fault.NEGATIVE_NAN_READ_AS_480: (
+        "9x8x12_NT_f8E4M3FN_f32_f32",
+        "cpu",
+        Gemm(stored_a=nan_as_480, stored_b=nan_as_480),
+    ),
+    Fault.RELU_DROPS_NAN: ("10x12x9_NN_f32_f32_f32_relu", "rocm:gfx942", Gemm(relu=lambda sums: np.fmax(sums, 0))),
+    Fault.SMALLEST_NORMAL_LOST: ("16x16x32_NT_f32_f32_f8E4M3FN", "cpu", Gemm(truncate=losing_the_smallest_normal)),
+    Fault.ROUNDS_THROUGH_F32: (
+        "8x8x4_NN_f64_f64_bf16",
+        "cpu",
+        Gemm(truncate=lambda values, dtype: values.astype(np.float32).astype(dtype)),
+    ),
+    Fault.FLUSHES_F16_FROM_F64: ("8x8x4_NN_f16_f64_f16", "cpu", Gemm(truncate=flushing)),
+}
+
+
+def zero_last_element(result):
+    result = result.copy()
+    result.flat[-1] = 0
+    return result
+
+
+SECOND_FAULTS = {
+    "the sums start at 1": {"dot": lambda a, b: matmul(a, b) + a.dtype.type(1)},
+    "the last k is lost": {"dot": lambda a, b: matmul(a[..., :-1], b[:, :-1])},
+    "one element is never written": {"out": zero_last_element},
+}
+
+
+def judged(id, target, gemm, entries=BUILT_IN):
+    config = GemmConfig.parse(id)
+    found = examine(config, Contract.of(config), as_kernel(config, gemm.kernel(config)))
+    assert found.error is None
+    outcome = Outcome(
+        id=id,
+        target=target,
+        iree="3.14.0",
+        features=(),
+        device="a device",
+        reached=tuple(Stage),
+        failures=tuple(found.check_failures),
+        patterns=tuple(found.patterns),
+    )
+    return judge(outcome, entries)
+
+
+def faults_of(result):
+    by_name = {entry.name: entry.signature.fault for entry in BUILT_IN}
+    return {by_name[excuse.name] for excuse in result.excuses}
+
+
+def test_every_model_is_listed_tested_and_used():
+    used = {entry.signature.fault for entry in BUILT_IN} - {""}
+    assert {model.fault for model in MODELS} == set(FAULTY) == used == set(Fault)
+
+
+@pytest.mark.parametrize("fault", Fault)
+def test_a_kernel_with_the_fault_is_excused(fault):
+    result = judged(*FAULTY[fault])
+    assert (result.status, faults_of(result)) == ("known-failure", {fault})
+
+
+@pytest.mark.parametrize("second", SECOND_FAULTS)
+@pytest.mark.parametrize("fault", Fault)
+def test_the_same_kernel_with_a_second_fault_is_red(fault, second):
+    id, target, gemm = FAULTY[fault]
+    assert judged(id, target, replace(gemm, **SECOND_FAULTS[second])).status == "failed"
+
+
+@pytest.mark.parametrize("fault", Fault)
+def test_no_other_model_excuses_the_fault(fault):
+    others = [entry for entry in BUILT_IN if entry.signature.fault != fault]
+    assert judged(*FAULTY[fault], others).status == "failed"
+
+
+@pytest.mark.parametrize(
+    ("fault", "neighbour"),
+    [
+        (Fault.OVERWRITES_C, {"around": overwriting(2, 1)}),
+        (Fault.PACKED_LOAD_STARTS_EARLY, {"stored_a": lambda stored: np.roll(stored, -1)}),
+        (Fault.PACKED_VALUE_NOT_MASKED, {"stored_b": lambda stored: shifted_and_not_masked(stored) & 31}),
+        (Fault.SIGNED_READ_AS_UNSIGNED, {"stored_b": np.abs}),
+        (Fault.UNSIGNED_READ_AS_SIGNED, {"stored_a": lambda stored: stored & 127}),
+        (Fault.NEGATIVE_NAN_READ_AS_480, {"stored_a": lambda stored: np.nan_to_num(nan_as_480(stored), nan=480)}),
+        (Fault.RELU_DROPS_NAN, {"relu": lambda sums: np.nan_to_num(np.fmax(sums, 0), posinf=0)}),
+        (Fault.SMALLEST_NORMAL_LOST, {"out": lambda c: np.where(abs(c.astype("f")) < 2**-6, np.zeros_like(c), c)}),
+        (Fault.ROUNDS_THROUGH_F32, {"dot": lambda a, b: matmul(a.astype("f"), b.astype("f"))}),
+        (Fault.FLUSHES_F16_FROM_F64, {"out": lambda c: np.where(abs(c) <= 2**-14, np.zeros_like(c), c)}),
+    ],
+)
+def test_a_fault_that_goes_a_little_further_is_red(fault, neighbour):
+    id, target, gemm = FAULTY[fault]
+    assert judged(id, target, replace(gemm, **neighbour)).status == "failed"
+
+
+def test_two_faults_in_one_element_are_excused_only_if_both_are_known():
+    gemm = Gemm(stored_a=nan_as_480, stored_b=odd_rows_start_early)
+    case = "9x8x13_NT_f8E4M3FNxi4_f32_f32", "cpu"
+    assert faults_of(judged(*case, gemm)) == {Fault.NEGATIVE_NAN_READ_AS_480, Fault.PACKED_LOAD_STARTS_EARLY}
+    result = judged(*case, gemm, [each for each in BUILT_IN if each.signature.fault != Fault.NEGATIVE_NAN_READ_AS_480])
+    assert result.status == "failed" and "also have the fault negative-nan-read-as-480" in str(result.resembles[0])
+
+
+def test_a_near_miss_names_an_element_that_the_model_does_not_predict():
+    id, target, gemm = FAULTY[Fault.SIGNED_READ_AS_UNSIGNED]
+    (resemblance,) = judged(id, target, replace(gemm, out=zero_last_element)).resembles
+    assert resemblance.name == "spirv-sign-lost"
+    assert resemblance.difference == "it does not predict 1 of 32 wrong elements, such as C[1, 15] = 0"
+
+
+@settings(max_examples=25)
+@example(2, 7, 33, "NN", "f16xi4_f32_f16", "_batch2_sharedB")  # Misread terms cancel, and round on the way.
+@given(
+    st.sampled_from([2, 5, 300]),
+    st.sampled_from([3, 7, 259]),
+    st.sampled_from([3, 9, 33]),
+    st.sampled_from(["NN", "NT", "TN", "TT"]),
+    st.sampled_from(["i4_i32_i32", "ui4xi4_i32_i8", "f16xi4_f32_f16"]),
+    st.sampled_from(["", "_batch3", "_batch2_sharedB", "_bias_causal", "_group3x5x7"]),
+)
+def test_misread_rows_are_told_from_a_second_fault_at_any_shape(m, n, k, layout, types, words):
+    id = f"{m}x{n}x{k}_{layout}_{types}{words}"
+    gemm = Gemm(stored_b=odd_rows_start_early)
+    assert judged(id, "cpu", gemm).status == "known-failure"
+    if m * n < 1000:  # To rule out every way of loading takes longer.
+        assert judged(id, "cpu", replace(gemm, **SECOND_FAULTS["the sums start at 1"])).status == "failed"
+
+
+@pytest.mark.parametrize(
+    "id",
+    [
+        "300x270x16_TN_f8E4M3FN_f32_f16_batch9",
+        "12x7x12_NN_f8E4M3FN_f32_f32_symmLU",
+        "7x12x12_NT_f8E4M3FN_bf16_bf16_symmRL_alpha0p1",
+        "1x9x40_NN_f8E4M3FN_f32_f32_vectorA_scaleB4",
+    ],
+)
+def test_a_model_follows_pools_layouts_and_scales(id):
+    assert judged(id, "cpu", FAULTY[Fault.NEGATIVE_NAN_READ_AS_480][2]).status == "known-failure"
