@@ -61,6 +61,13 @@ def test_a_module_never_runs_on_a_device_that_it_does_not_fit(check, lavapipe):
     assert "subgroup size" in ran.results[0]["message"]
 
 
+def test_a_shader_that_lavapipe_would_take_minutes_over_stays_compiled(check, at_startup, lavapipe):
+    """A kernel that is really so long takes half a minute to compile."""
+    lower_limit = at_startup("from runner.engine import limits; limits._SOFTWARE_SHADER_LINES = 10")
+    (result,) = check(SMALL, "--target", "vulkan:lavapipe", env=lower_limit).results
+    assert result["status"] == "compiled" and "shader is too long" in result["message"]
+
+
 def test_known_failures_are_strict(check, crashing_compiler, tmp_path):
     entry = '[[failure]]\nname = "a"\nreason = "b"\nstage = "compile"\ndiagnostic = "SIGFPE"\n'
     (tmp_path / "known.toml").write_text(entry)

@@ -152,7 +152,7 @@ class Checker:
         outcome = stages.after_audit(outcome, job, build)
         if isinstance(placement, Skip):
             return replace(outcome, skip=placement)
-        if skip := limits.skip_on(placement.device, job):
+        if skip := limits.skip_on(placement.device, job, build.evidence):
             return replace(outcome, skip=skip)
         outcome = replace(outcome, device=placement.device.name)
         return stages.after_execution(outcome, job, build.module, self.executor(placement), self._terms.settings)

@@ -4,6 +4,7 @@ from generators.config import GemmConfig, multiply_adds, operations_of, problems
 from generators.signature import signature
 from generators.suite.case import target_matches
 from runner.backends.backend import Device
+from runner.compiler.audit.evidence import Evidence
 from runner.engine.job import Job
 from runner.results.outcome import Skip, SkipReason
 from runner.system import host
@@ -15,13 +16,14 @@ _SOFTWARE_MULTIPLY_ADDS = 2**24
 _SOFTWARE_MULTIPLY_ADDS_WITH_ODD_N = 2**20
 _SOFTWARE_BYTES = 2**23
 _SOFTWARE_LOOP_STEPS = 60_000  # lavapipe stops at 65,535, and a shader has other loops than that over K.
+_SOFTWARE_SHADER_LINES = 4000  # lavapipe translates 2,000 lines of SPIR-V in seconds, and 10,000 not in two minutes.
 _TILE_ROWS = 128
 
 _OPERATIONS_ON_SHAPES = {"batch", "dynamic", "groups"}  # They add no step to a kernel.
 
 
-def skip_on(device: Device, job: Job) -> Skip | None:
-    """Why a job is only compiled although there is a device."""
+def skip_on(device: Device, job: Job, evidence: Evidence | None = None) -> Skip | None:
+    """Why a job is only compiled although there is a device. Its code, once there is some, may add a reason."""
     config = job.case.config
     tensors = signature(config)
     if target_matches(job.case.compile_only, job.target.names):
@@ -30,6 +32,8 @@ def skip_on(device: Device, job: Job) -> Skip | None:
         why = "too large for a software device"
     elif device.is_software and _outlasts_software_loops(config):
         why = "lavapipe ends a shader's loops after 65535 iterations, and would drop the rest of K"
+    elif device.is_software and evidence and any(each.lines > _SOFTWARE_SHADER_LINES for each in evidence.dispatches):
+        why = "its shader is too long for a software device to translate"
     elif max(tensor.nbytes for tensor in tensors.arguments + tensors.results) > device.largest_buffer:
         why = "a tensor exceeds the device's largest buffer"
     elif device.hangs_on_empty_allocation and _may_allocate_nothing(job):

@@ -19,7 +19,7 @@ from runner.engine.plan import plan
 from runner.engine.pool import Pool
 from runner.engine.terms import Terms
 from runner.engine.work import describe
-from runner.results.failure import Crash, Failure, Stage, Timeout, WrongValues
+from runner.results.failure import Crash, Failure, Timeout, WrongValues
 from runner.results.result import Result, Status
 from runner.results.results_file import write_run
 from runner.results.run import Run
@@ -34,7 +34,6 @@ FINDINGS = "findings.json"
 _REDUCE_SECONDS = 40
 _MOST_MULTIPLY_ADDS = 2**23
 _MOST_MULTIPLY_ADDS_IN_SOFTWARE = 2**15
-_TOO_SLOW = "too slow for a software device"
 _ANY_CONFIG = GemmConfig(1, 1, 1)
 
 
@@ -114,9 +113,6 @@ class Fuzzer:
 
     def _note(self, checked: Checked) -> None:
         job, result, failure = checked.job, checked.result, checked.result.failure
-        if self._is_software and failure and failure.stage is Stage.RUN and isinstance(failure.symptom, Timeout):
-            self.tried[_TOO_SLOW] += 1  # It can take minutes to translate a shader.
-            return
         self.tried[result.status] += 1
         if result.status is Status.UNEXPECTED_PASS:
             self._say(f"{result.id} passes, though known failure {', '.join(result.stale_entries)} covers it")

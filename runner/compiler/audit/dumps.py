@@ -85,4 +85,5 @@ def read_dispatch(isa: InstructionSet, name: str, body: str, hashed: str = "") -
         narrows_f64=first(isa.narrows_f64),
         narrows_f32=first(isa.narrows_f32),
         sums=sum_types(isa.read_steps(hashed)),
+        lines=body.count("\n"),
     )

@@ -28,6 +28,7 @@ class Dispatch:
     narrows_f64: str  # An instruction that converts f64 to a shorter float, if there is one.
     narrows_f32: str
     sums: tuple[SumType, ...] = ()  # A bundle of gemmcheck 0.1 has none.
+    lines: int = 0  # Of its code. Likewise.
 
 
 class Evidence(NamedTuple):
