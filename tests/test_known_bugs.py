@@ -176,3 +176,11 @@ def test_any_value_is_read_or_refused_with_its_line(tmp_path_factory, signature,
         assert judge(outcome(OTHER), read_known_failures([path])).status == "verified"
     except InputError as refusal:
         assert str(refusal).startswith(f"{path}:")
+
+
+@pytest.mark.parametrize("signature", [CRASH, MODEL, RACE])
+def test_the_letter_case_of_a_name_does_not_matter(entries, signature):
+    retyped = signature.replace("SIGFPE", "sigfpe")
+    for name in ("compile", "check", "relu-drops-nan", "dense"):
+        retyped = retyped.replace(name, name.upper())
+    assert entries(HEAD + retyped) == entries(HEAD + signature)

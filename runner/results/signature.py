@@ -38,17 +38,18 @@ class Signature:
 
     @classmethod
     def read(cls, table: Table, *, is_strict: bool) -> "Signature":
+        stage = table.text("stage").lower()
         with table.at("stage"):
-            if table.text("stage") not in list(Stage):
+            if stage not in list(Stage):
                 raise unknown("stage", table.text("stage"), [each.value for each in Stage])
         signature = cls(
-            stage=Stage(table.text("stage")),
+            stage=Stage(stage),
             diagnostics=table.texts("diagnostic"),
             signal=table.text("signal").upper(),
             stack=table.texts("stack"),
-            fault=table.text("fault"),
+            fault=table.text("fault").lower(),
             no_model=" ".join(table.text("no_model").split()),
-            patterns=table.texts("patterns"),
+            patterns=tuple(pattern.lower() for pattern in table.texts("patterns")),
         )
         _check_is_specific(signature, table, is_strict=is_strict)
         _check_names(signature, table)
