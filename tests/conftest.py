@@ -11,6 +11,7 @@ from hypothesis import settings
 
 from runner.backends.targets import BACKENDS
 from runner.device.discovery import find_devices
+from runner.results.known_failures import read_known_failures
 from runner.system.installation import locate
 from runner.triage.releases import environment_of
 
@@ -147,6 +148,17 @@ def at_startup(tmp_path):
         return {"PYTHONPATH": str(tmp_path / "startup")}
 
     return make
+
+
+@pytest.fixture
+def entries(tmp_path):
+    """Reads known failures from their text."""
+
+    def read(text):
+        (tmp_path / "known.toml").write_text(text)
+        return read_known_failures([tmp_path / "known.toml"])
+
+    return read
 
 
 @pytest.fixture

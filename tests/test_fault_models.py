@@ -50,6 +50,11 @@ def shifted_and_not_masked(stored):
     return np.stack([packed, packed >> 4], axis=1).reshape(stored.shape)
 
 
+def packed_in_16_bits(result):
+    words = [a | b << 8 | c << 16 % 16 | d << 24 % 16 for a, b, c, d in result.view(np.uint8).reshape(-1, 4).tolist()]
+    return np.array(words, "<u4").view(np.int8).reshape(result.shape)
+
+
 def nan_as_480(stored):
     return np.where(stored.view(np.uint8) == 0xFF, np.float32(-480), stored.astype(np.float32))
 
@@ -79,6 +84,7 @@ FAULTY = {
         "rocm:gfx942",
         Gemm(stored_a=lambda stored: stored.view(np.int8)),
     ),
+    Fault.BYTES_PACKED_IN_16_BITS: ("6x8x16_NT_i8_i16_i8_batch2", "vulkan:lavapipe", Gemm(out=packed_in_16_bits)),
     Fault.NEGATIVE_NAN_READ_AS_480: (
         "9x8x12_NT_f8E4M3FN_f32_f32",
         "cpu",
@@ -91,7 +97,7 @@ FAULTY = {
         "cpu",
         Gemm(truncate=lambda values, dtype: values.astype(np.float32).astype(dtype)),
     ),
-    Fault.FLUSHES_F16_FROM_F64: ("8x8x4_NN_f16_f64_f16", "cpu", Gemm(truncate=flushing)),
+    Fault.FLUSHES_F16: ("8x8x4_NN_f16_f64_f16", "cpu", Gemm(truncate=flushing)),
 }
 
 
@@ -101,10 +107,14 @@ def zero_last_element(result):
     return result
 
 
+def zero_first_element(result):
+    return np.flip(zero_last_element(np.flip(result)))
+
+
 SECOND_FAULTS = {
     "the sums start at 1": {"dot": lambda a, b: matmul(a, b) + a.dtype.type(1)},
     "the last k is lost": {"dot": lambda a, b: matmul(a[..., :-1], b[:, :-1])},
-    "one element is never written": {"out": zero_last_element},
+    "one element is never written": {"out": zero_first_element},
 }
 
 
@@ -116,7 +126,7 @@ def judged(id, target, gemm, entries=BUILT_IN):
         id=id,
         target=target,
         iree="3.14.0",
-        features=(),
+        features=("f16c",),
         device="a device",
         reached=tuple(Stage),
         failures=tuple(found.check_failures),
@@ -145,7 +155,10 @@ def test_a_kernel_with_the_fault_is_excused(fault):
 @pytest.mark.parametrize("fault", Fault)
 def test_the_same_kernel_with_a_second_fault_is_red(fault, second):
     id, target, gemm = FAULTY[fault]
-    assert judged(id, target, replace(gemm, **SECOND_FAULTS[second])).status == "failed"
+    both = replace(gemm, **SECOND_FAULTS[second])
+    if "out" in SECOND_FAULTS[second]:
+        both = replace(gemm, out=lambda result: zero_first_element(gemm.out(result)))
+    assert judged(id, target, both).status == "failed"
 
 
 @pytest.mark.parametrize("fault", Fault)
@@ -162,16 +175,38 @@ def test_no_other_model_excuses_the_fault(fault):
         (Fault.PACKED_VALUE_NOT_MASKED, {"stored_b": lambda stored: shifted_and_not_masked(stored) & 31}),
         (Fault.SIGNED_READ_AS_UNSIGNED, {"stored_b": np.abs}),
         (Fault.UNSIGNED_READ_AS_SIGNED, {"stored_a": lambda stored: stored & 127}),
+        (Fault.BYTES_PACKED_IN_16_BITS, {"out": np.zeros_like}),
         (Fault.NEGATIVE_NAN_READ_AS_480, {"stored_a": lambda stored: np.nan_to_num(nan_as_480(stored), nan=480)}),
         (Fault.RELU_DROPS_NAN, {"relu": lambda sums: np.nan_to_num(np.fmax(sums, 0), posinf=0)}),
         (Fault.SMALLEST_NORMAL_LOST, {"out": lambda c: np.where(abs(c.astype("f")) < 2**-6, np.zeros_like(c), c)}),
         (Fault.ROUNDS_THROUGH_F32, {"dot": lambda a, b: matmul(a.astype("f"), b.astype("f"))}),
-        (Fault.FLUSHES_F16_FROM_F64, {"out": lambda c: np.where(abs(c) <= 2**-14, np.zeros_like(c), c)}),
+        (Fault.FLUSHES_F16, {"out": lambda c: np.where(abs(c) <= 2**-14, np.zeros_like(c), c)}),
     ],
 )
 def test_a_fault_that_goes_a_little_further_is_red(fault, neighbour):
     id, target, gemm = FAULTY[fault]
     assert judged(id, target, replace(gemm, **neighbour)).status == "failed"
+
+
+@pytest.mark.parametrize(
+    "id", ["64x64x64_NT_i4_i32_i32", "16x64x256_NT_f16xui4_f32_f16_scaleB128", "2x2x9_NN_ui4_i32_i32"]
+)
+def test_a_kernel_that_never_reads_the_high_half_of_a_byte_is_red(id):
+    def low_half_twice(stored):
+        return np.repeat(stored.ravel()[::2], 2).reshape(stored.shape)
+
+    assert judged(id, "cpu", Gemm(stored_b=low_half_twice)).status == "failed"
+
+
+@pytest.mark.parametrize(
+    ("id", "target", "gemm"),
+    [
+        ("33x17x20_NT_f16_f32_f16_accumulate", "cpu", Gemm(around=overwriting(2))),
+        ("8x8x4_NN_f16_f32_f16", "cpu", Gemm(truncate=flushing)),
+    ],
+)
+def test_a_modelled_fault_is_red_where_iree_does_not_have_it(id, target, gemm):
+    assert judged(id, target, gemm).status == "failed"
 
 
 def test_two_faults_in_one_element_are_excused_only_if_both_are_known():

@@ -6,7 +6,6 @@ from generators import GemmConfig
 from generators.errors import InputError
 from runner.results.failure import Stage
 from runner.results.judge import judge, judge_run
-from runner.results.known_failures import read_known_failures
 from runner.results.outcome import Outcome, Skip, SkipReason
 from runner.results.run import Environment, Run
 from tests.samples import error, wrong_values
@@ -23,15 +22,6 @@ reason = "It loses NaNs."
 stage = "check"
 patterns = ["non-finite"]
 """
-
-
-@pytest.fixture
-def entries(tmp_path):
-    def read(text):
-        (tmp_path / "known.toml").write_text(text)
-        return read_known_failures([tmp_path / "known.toml"])
-
-    return read
 
 
 @pytest.mark.parametrize(

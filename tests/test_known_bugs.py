@@ -29,15 +29,6 @@ MODEL = 'stage = "check"\nfault = "relu-drops-nan"\n'
 RACE = 'stage = "check"\nno_model = "It is a race."\npatterns = "dense"\ndevice = "A100"\n'
 
 
-@pytest.fixture
-def entries(tmp_path):
-    def read(text):
-        (tmp_path / "known.toml").write_text(text)
-        return read_known_failures([tmp_path / "known.toml"])
-
-    return read
-
-
 def outcome(id, *failures, target="cuda:sm_80", **fields):
     reached = (Stage.COMPILE,) if failures and failures[0].stage == "compile" else tuple(Stage)
     defaults = {"iree": "3.14.0", "device": "NVIDIA A100", "features": (), "patterns": ("dense", "inputs")}
@@ -184,3 +175,35 @@ def test_the_letter_case_of_a_name_does_not_matter(entries, signature):
     for name in ("compile", "check", "relu-drops-nan", "dense"):
         retyped = retyped.replace(name, name.upper())
     assert entries(HEAD + retyped) == entries(HEAD + signature)
+
+
+@pytest.mark.parametrize(
+    ("flags", "status"), [(("--a",), "known-failure"), (("--b=1",), "known-failure"), (("--b=false", "--c"), "failed")]
+)
+def test_any_of_some_flags(entries, flags, status):
+    head = HEAD.replace('"cuda:sm_80" }', '"cuda:sm_80", flags = "--a" }')
+    known = entries(head + ILLEGAL + 'any_flags = ["--a", "--b"]')
+    assert judge(outcome(OTHER, ILLEGAL_OP, flags=flags), known).status == status
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (HEAD + RACE.replace("A100", " "), "both `device` and `where`"),
+        (HEAD.replace("K = 0", "K = {}") + RACE, "both `device` and `where`"),
+        (HEAD.replace("K = 0", "K = { not = [] }") + RACE, "both `device` and `where`"),
+        (HEAD + MODEL + 'signal = "SIGSEGV"', "nothing crashes at stage check"),
+        (HEAD.replace('80" }', '80", features = "+a" }') + MODEL + 'features = "-a"', "rules out"),
+    ],
+)
+def test_an_entry_that_could_never_hold_or_always_would_is_refused(entries, text, message):
+    with pytest.raises(InputError, match=message):
+        entries(text)
+
+
+@pytest.mark.parametrize(
+    ("last_item", "line"), [("{ K = 0 },\n{ K = -1 }", 7), ("{ K = 0 },\n\n# A comment.\n{ Q = 1 }", 9)]
+)
+def test_an_error_in_a_list_names_the_line_of_its_item(entries, last_item, line):
+    with pytest.raises(InputError, match=f"known.toml:{line}: "):
+        entries(f'[[failure]]\nname = "a"\nreason = "b"\nwhere = [\n{{ K = 1 }},\n{last_item}\n]\n{ILLEGAL}')

@@ -1,5 +1,6 @@
 """`gemmcheck known`: its proposals are put to the real judge, and its edits compared byte for byte."""
 
+import json
 import tomllib
 from dataclasses import replace
 from pathlib import Path
@@ -141,7 +142,8 @@ def test_stored_results_are_judged_again(capsys):
     assert read_run(Path("back.json")) == read_run(Path("r.json"))
     assert "[[failure]]" not in capsys.readouterr().out
     assert main(["known", "r.json", "--file", "none.toml", "--known-failures", str(FILE)]) == 0
-    assert "nothing to add" in capsys.readouterr().err
+    said = capsys.readouterr().err
+    assert "none.toml: there is no such file" in said and "0 added" in said
     assert main(["known", "r.json", "--json", "r.json"]) == 2
 
 
@@ -275,3 +277,16 @@ def test_a_file_that_cannot_be_edited_is_left_alone(text, capsys):
     assert main(["known", "r.json", "--file", str(FILE), "--write"]) == 2
     assert "error: known.toml" in capsys.readouterr().err
     assert FILE.read_text() == text
+
+
+def test_a_failed_result_that_has_lost_its_failures_is_refused(capsys):
+    document = json.loads(Path(save([outcome(A, BROKEN)])).read_text())
+    del document["results"][0]["failures"]
+    Path("r.json").write_text(json.dumps(document))
+    assert main(["known", "r.json", "--file", str(FILE)]) == 2
+    assert f"r.json: result 1 is malformed: {A} has the status failed" in capsys.readouterr().err
+
+
+def test_wrong_values_on_which_no_model_was_tried_get_no_proposal(capsys):
+    known([outcome(A, replace(wrong_values("dense"), fits=None))])
+    assert capsys.readouterr().out == f"# Run {A} on cuda:sm_80 again: no fault model was tried on its wrong values.\n"

@@ -128,6 +128,11 @@ class Selector(NamedTuple):
                 conditions.append(_condition(field, value))
         return cls(tuple(conditions))
 
+    @property
+    def is_selective(self) -> bool:
+        """Whether it has a condition that says something. Empty bounds do not, and nor does `not` of no values."""
+        return any(condition.values or condition.bounds for condition in self.conditions)
+
     def matches(self, config: GemmConfig) -> bool:
         return all(condition.holds(config) for condition in self.conditions)
 

@@ -8,6 +8,7 @@ import tomllib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -105,7 +106,7 @@ class Table:
             with self.at(key):
                 raise InputError(f"{key} must be tables, each under a [[{key}]] line")
         header = re.compile(rf"\s*\[\[\s*{key}\s*\]\]")
-        starts = [n for n in self.span if header.match(self.lines[n])]
+        starts = [n for n in self.span if header.match(self.lines[n])] or self._lines_of_items(key)
         if len(starts) != len(values):
             return [Table(value, self.path, self.lines, self._from(key)) for value in values]
         spans = map(range, starts, [*starts[1:], self.span.stop])
@@ -117,6 +118,11 @@ class Table:
             with self.at(key):
                 raise InputError(f"{key} must be a table")
         return Table(value, self.path, self.lines, self._from(key))
+
+    def _lines_of_items(self, key: str) -> list[int]:
+        """Of an inline list that opens on the line of `key`, and gives each of its tables a line."""
+        later = (n for n in self._from(key)[1:] if self.lines[n].partition("#")[0].strip())
+        return list(takewhile(lambda n: self.lines[n].lstrip().startswith("{"), later))
 
     def _from(self, key: str) -> range:
         """The lines from where `key` is given a value or a header."""

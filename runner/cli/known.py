@@ -89,6 +89,8 @@ def _edit(path: Path, proposals: Sequence[str], stale: Sequence[Stale], *, write
     removed = sum(each.remove_entry for each in stale)
     shortened = sum(bool(each.remove_ids) for each in stale)
     changes = f"{len(proposals)} added, {removed} removed, {shortened} shortened"
+    if not write and not path.exists():
+        return f"{path}: there is no such file, so it counts as empty; with --write, entries would be: {changes}"
     if not (proposals or removed or shortened):
         return f"{path}: nothing to add or remove"
     if not write:

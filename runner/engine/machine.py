@@ -143,6 +143,9 @@ class Machine:
             return Skip(SkipReason.TARGET_UNDESCRIBED, "the compiler does not say what the target needs of a device")
         misfits = {device: self._misfit(backend, device, needs) for device in present.devices}
         fitting = [device for device, misfit in misfits.items() if not misfit]
+        is_for_a_gpu = target.architecture != backend.default_architecture
+        if not fitting and is_for_a_gpu and all(device.is_software for device in present.devices):
+            return Skip(SkipReason.NO_DEVICE, f"no GPU: only {present.devices[0].name}, which does not fit")
         if not fitting:
             return Skip(SkipReason.NO_DEVICE, f"no device fits {target}: {misfits[present.devices[0]]}")
         one_model = tuple(device for device in fitting if device.name == fitting[0].name)

@@ -10,11 +10,12 @@ class Fault(StrEnum):
     PACKED_VALUE_NOT_MASKED = "packed-value-not-masked"
     SIGNED_READ_AS_UNSIGNED = "signed-read-as-unsigned"
     UNSIGNED_READ_AS_SIGNED = "unsigned-read-as-signed"
+    BYTES_PACKED_IN_16_BITS = "bytes-packed-in-16-bits"
     NEGATIVE_NAN_READ_AS_480 = "negative-nan-read-as-480"
     RELU_DROPS_NAN = "relu-drops-nan"
     SMALLEST_NORMAL_LOST = "smallest-normal-lost"
     ROUNDS_THROUGH_F32 = "rounds-through-f32"
-    FLUSHES_F16_FROM_F64 = "flushes-f16-from-f64"
+    FLUSHES_F16 = "flushes-f16"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -102,11 +102,12 @@ def _entry(table: Table) -> KnownFailure:
     with table.at("examples"):
         if not is_strict and not 1 <= len(entry.examples) <= MOST_EXAMPLES:
             raise InputError(f"an entry has 1 to {MOST_EXAMPLES} examples, not {len(entry.examples)}")
-        for example in entry.examples:
+    for example, its_table in zip(entry.examples, table.tables("examples"), strict=True):
+        with its_table.at():
             _check_is_in_scope(example, entry.scope)
     with table.at("no_model"):
-        has_traits = entry.scope.where and all(selector.conditions for selector in entry.scope.where)
-        if entry.signature.no_model and not is_strict and not (entry.scope.device and has_traits):
+        has_traits = entry.scope.where and all(selector.is_selective for selector in entry.scope.where)
+        if entry.signature.no_model and not is_strict and not (entry.scope.device.strip() and has_traits):
             raise InputError("a bug without a fault model must be limited by both `device` and `where`")
     return entry
 
@@ -126,6 +127,9 @@ def _example(table: Table) -> Example:
 
 def _check_is_in_scope(example: Example, scope: Scope) -> None:
     """Or it would never be held to its word."""
+    for feature in example.features:
+        if any(each != feature and each[1:] == feature[1:] for each in scope.features):
+            raise InputError(f"the example {example} is out of scope: the entry rules out {feature}")
     for difference in scope.differences(Outcome(id=example.id, target=example.target, flags=example.flags)):
         if difference.key not in ("iree", "features", "device"):
             raise InputError(f"the example {example} is out of scope: the entry holds only {difference.text}")

@@ -54,12 +54,15 @@ def propose(judged: Sequence[Rejudged], entries: Sequence[KnownFailure], reason:
             continue
         release = re.match(r"\d{1,6}\.\d{1,6}", result.iree)
         iree = f"=={release[0]}" if release else ""
+        case = f"{result.id} on {result.target}"
         for failure in unexcused(result, each.entries):
+            if failure.stage is Stage.CHECK and failure.pattern and failure.fits is None:
+                notes.append(f"Run {case} again: no fault model was tried on its wrong values.")
+                continue
             found = list(_bugs_behind(failure, result, each.entries))
             for bug in found:
                 bugs[bug._replace(iree=iree, flags=each.user_flags)].append(_Member(result, failure))
             if not found:
-                case = f"{result.id} on {result.target}"
                 notes.append(f"No entry can excuse {case}: its failure lacks a message, a pattern or a device.")
     taken = {entry.name for entry in entries}
     texts = []
@@ -67,7 +70,7 @@ def propose(judged: Sequence[Rejudged], entries: Sequence[KnownFailure], reason:
         name = _name(bug, taken)
         taken.add(name)
         texts.append(_entry_text(name, reason, bug, bugs[bug]))
-    return texts, notes
+    return texts, list(dict.fromkeys(notes))
 
 
 def _bugs_behind(failure: Failure, result: Result, entries: Sequence[KnownFailure]) -> Iterator[_Bug]:

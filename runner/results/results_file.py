@@ -7,7 +7,7 @@ from typing import Any
 from generators.errors import InputError
 from generators.files import parse_versioned, read_text, write_atomically
 from runner.results.migration import with_whole_outcome
-from runner.results.result import Result
+from runner.results.result import Result, Status
 from runner.results.run import Environment, Run
 from runner.system.records import from_json, to_json
 
@@ -34,7 +34,12 @@ def result_to_line(result: Result) -> str:
 def result_from_json(record: Any) -> Result:
     if not isinstance(record, dict):
         raise ValueError(f"{record!r} is not an object")
-    return from_json(Result, record) if "reached" in record else with_whole_outcome(record)
+    if "reached" not in record:
+        return with_whole_outcome(record)
+    result = from_json(Result, record)
+    if result.status in (Status.FAILED, Status.KNOWN_FAILURE) and not result.failures:
+        raise ValueError(f"{result.id} has the status {result.status}, but lists no failures")
+    return result
 
 
 def write_run(path: Path, run: Run) -> None:

@@ -14,7 +14,7 @@ from generators.suite.versions import in_range
 from runner.backends.targets import backend_of_pattern, target_names
 from runner.results.outcome import Outcome
 
-KEYS = ("targets", "device", "features", "iree", "flags", "without_flags", "where", "ids")
+KEYS = ("targets", "device", "features", "iree", "flags", "any_flags", "without_flags", "where", "ids")
 
 
 class Difference(NamedTuple):
@@ -39,6 +39,7 @@ class Scope:
     features: tuple[str, ...] = ()  # Each with a sign.
     iree: str = ""
     flags: tuple[str, ...] = ()
+    any_flags: tuple[str, ...] = ()
     without_flags: tuple[str, ...] = ()
 
     @classmethod
@@ -62,6 +63,7 @@ class Scope:
             features=read_features(table),
             iree=table.versions("iree"),
             flags=table.texts("flags"),
+            any_flags=table.texts("any_flags"),
             without_flags=table.texts("without_flags"),
         )
 
@@ -79,6 +81,8 @@ class Scope:
             yield Difference("iree", f"on IREE {self.iree}, and this is {outcome.iree}")
         if missing := [flag for flag in self.flags if not _has_flag(outcome.flags, flag)]:
             yield Difference("flags", f"with {' '.join(missing)}")
+        if self.any_flags and not any(_has_flag(outcome.flags, flag) for flag in self.any_flags):
+            yield Difference("any_flags", f"with {' or '.join(self.any_flags)}")
         if given := [flag for flag in self.without_flags if _has_flag(outcome.flags, flag)]:
             yield Difference("without_flags", f"without {' '.join(given)}")
         if not has_features(outcome, self.features):

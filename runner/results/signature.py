@@ -114,6 +114,9 @@ def _check_names(signature: Signature, table: Table) -> None:
         if getattr(signature, key) and signature.stage is not Stage.CHECK:
             with table.at(key):
                 raise InputError(f"only stage check has {key}")
+    with table.at("signal"):
+        if signature.signal and signature.stage in (Stage.AUDIT, Stage.CHECK):
+            raise InputError(f"nothing crashes at stage {signature.stage}, so it has no signal")
     with table.at("stack"):
         if signature.stack and not (signature.signal and all(signature.stack)):
             raise InputError("stack needs a `signal` beside it, and names that are not empty")

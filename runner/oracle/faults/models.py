@@ -1,4 +1,4 @@
-"""The fault models. Each misreads a tensor, finishes a sum wrongly, or overwrites an argument."""
+"""The fault models. Each misreads a tensor, finishes a sum wrongly, misstores the result, or overwrites an argument."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from runner.results.faults import Fault
 
 _F32 = ELEMENT_TYPES["f32"]
 _WORD_BITS = 32
-_ODD_LOAD_WIDTHS = (1, 3, 5, 7)
+_ODD_LOAD_WIDTHS = (3, 5, 7)
 _EVEN_LOAD_WIDTHS = (2, 4, 8, 16, 32, 64)
 
 
@@ -35,7 +35,7 @@ class FaultModel:
     """By default it does nothing. A model overrides one pair of methods, or `overwrites`."""
 
     fault: Fault
-    depends_on_position = False  # Whether two equal rows of a tensor may be read differently.
+    depends_on_position = False  # Whether two equal rows of a tensor may fare differently.
 
     def misreads(self, tensor: Tensor) -> bool:
         return False
@@ -50,6 +50,13 @@ class FaultModel:
     def may_give(self, actual: Floats, sums: Sums, result: ElementType) -> Array:
         """Which of these wrong elements the fault can make of their right sums."""
         return np.zeros(actual.shape, bool)
+
+    def misstores(self, pool: Pool) -> bool:
+        return False
+
+    def stores(self, right: Floats) -> Iterator[Array]:
+        """Each thing that the fault may leave in memory for this result, which is of integers."""
+        return iter(())
 
     def overwrites(self, pool: Pool, tensor: Tensor) -> bool:
         return False
@@ -67,7 +74,8 @@ class OverwritesC(FaultModel):
 class PackedLoadStartsEarly(FaultModel):
     """A load of 4-bit values that should start in the middle of a byte starts at that byte, one value early.
 
-    A row is loaded in pieces of one width. Its remainder is loaded likewise, or else value by value and rightly.
+    A row is loaded in pieces of one width, which is even or divides the row. A remainder is loaded likewise, or
+    else value by value. A load of a single value is always right.
     """
 
     fault = Fault.PACKED_LOAD_STARTS_EARLY
@@ -82,9 +90,9 @@ class PackedLoadStartsEarly(FaultModel):
         row_starts = np.arange(0, stored.size, length)[:, None]
         predecessors = np.roll(stored, 1)
         # Every even width puts its loads at even columns, so only the remainders tell those widths apart.
-        ways = [(2, 0), (1, 0)]
+        ways = [(2, 0)]
         ways += [(2, length % width) for width in _EVEN_LOAD_WIDTHS if width < length]
-        ways += [(width, rest) for width in _ODD_LOAD_WIDTHS if width < length for rest in (0, length % width)]
+        ways += [(width, 0) for width in _ODD_LOAD_WIDTHS if width < length and length % width == 0]
         for width, remainder in dict.fromkeys(ways):
             load_starts = row_starts + columns // width * width
             is_early = (load_starts % 2 == 1) & (columns < length - remainder)
@@ -136,6 +144,25 @@ class UnsignedReadAsSigned(FaultModel):
     def readings(self, tensor: Tensor, stored: Array) -> Iterator[Array]:
         values = 2**tensor.element.bits
         yield np.where(stored >= values // 2, stored - values, stored)
+
+
+class BytesPackedIn16Bits(FaultModel):
+    """Four i8 results are shifted into a word that is only an i16, so the third and the fourth are stored as 0.
+
+    A device either drops what is shifted too far, or wraps the shift, and so ORs those two into the first two.
+    """
+
+    fault = Fault.BYTES_PACKED_IN_16_BITS
+    depends_on_position = True
+
+    def misstores(self, pool: Pool) -> bool:
+        return (pool.contract.accumulator.name, pool.contract.result.name) == ("i16", "i8")
+
+    def stores(self, right: Floats) -> Iterator[Array]:
+        if right.size % 4 == 0:
+            kept, shifted_too_far = np.hsplit(right.astype(np.int8).reshape(-1, 4), 2)
+            for first_two in (kept, kept | shifted_too_far):
+                yield np.hstack([first_two, np.zeros_like(kept)]).reshape(right.shape)
 
 
 class NegativeNanReadAs480(FaultModel):
@@ -192,13 +219,13 @@ class RoundsThroughF32(FaultModel):
         return given
 
 
-class FlushesF16FromF64(FaultModel):
-    """An f64 sum below f16's smallest normal value gives 0."""
+class FlushesF16(FaultModel):
+    """A sum below f16's smallest normal value gives 0."""
 
-    fault = Fault.FLUSHES_F16_FROM_F64
+    fault = Fault.FLUSHES_F16
 
     def misfinishes(self, pool: Pool) -> bool:
-        return (pool.contract.accumulator.name, pool.contract.result.name) == ("f64", "f16")
+        return pool.contract.result.name == "f16"
 
     def may_give(self, actual: Floats, sums: Sums, result: ElementType) -> Array:
         given: Array = sums.reach(0, 2.0**result.min_exponent) & (actual == 0)
@@ -212,9 +239,10 @@ MODELS: tuple[FaultModel, ...] = (
     PackedValueNotMasked(),
     SignedReadAsUnsigned(),
     UnsignedReadAsSigned(),
+    BytesPackedIn16Bits(),
     NegativeNanReadAs480(),
     ReluDropsNan(),
     SmallestNormalLost(),
     RoundsThroughF32(),
-    FlushesF16FromF64(),
+    FlushesF16(),
 )

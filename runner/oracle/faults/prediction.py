@@ -40,7 +40,9 @@ def unpredicted(part: Part, result: Array, wrong: Array, models: Sequence[FaultM
     for prediction in _predictions(part, draw, assignment, models):
         _strike_out(left, part.pool, assignment, result, prediction)
         if not left.any():
-            break
+            return left
+    for stored in _misstored_results(part, draw, assignment, models):
+        left &= result.reshape(left.shape) != stored
     return left
 
 
@@ -93,6 +95,16 @@ def _rounded_results_of(pool: Pool, seen: Draw, drawn: Draw, finishing: Sequence
     may_round = np.isfinite(misread.unrounded) & is_changed
     in_any_order = _results_of(pool, replace(seen, exact_sums=False), finishing)
     return lambda actual, where: may_round[where] & in_any_order(actual, where)
+
+
+def _misstored_results(part: Part, draw: Draw, assignment: Assignment, models: Sequence[FaultModel]) -> Iterator[Array]:
+    """What one element becomes depends on its neighbours, so these are whole results."""
+    pool = part.pool
+    for model in (model for model in models if model.misstores(pool)):
+        batch, row, column = np.indices(assignment.shape, sparse=True)
+        for seen in itertools.chain([draw], _misread_draws(part, draw, assignment, models)):
+            values = expect(pool, seen).value[assignment.in_pool(batch, row, column)]
+            yield from model.stores(np.where(pool.epilogue.hides(row, column), 0, values))
 
 
 def _misread_draws(part: Part, draw: Draw, assignment: Assignment, models: Sequence[FaultModel]) -> Iterator[Draw]:
