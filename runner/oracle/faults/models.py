@@ -13,7 +13,7 @@ from runner.results.faults import Fault
 
 _F32 = ELEMENT_TYPES["f32"]
 _WORD_BITS = 32
-_ODD_LOAD_WIDTHS = (3, 5, 7)
+_ODD_LOAD_WIDTHS = range(3, 64, 2)
 _EVEN_LOAD_WIDTHS = (2, 4, 8, 16, 32, 64)
 
 
