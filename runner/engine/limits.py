@@ -16,7 +16,7 @@ _SOFTWARE_MULTIPLY_ADDS = 2**24
 _SOFTWARE_MULTIPLY_ADDS_WITH_ODD_N = 2**20
 _SOFTWARE_BYTES = 2**23
 _SOFTWARE_LOOP_STEPS = 60_000  # lavapipe stops at 65,535, and a shader has other loops than that over K.
-_SOFTWARE_SHADER_LINES = 4000  # lavapipe translates 2,000 lines of SPIR-V in seconds, and 10,000 not in two minutes.
+_SOFTWARE_SHADER_LINES = 4000  # Of SPIR-V. lavapipe takes half a minute to translate 2,000, and over two for 10,000.
 _TILE_ROWS = 128
 
 _OPERATIONS_ON_SHAPES = {"batch", "dynamic", "groups"}  # They add no step to a kernel.
