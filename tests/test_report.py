@@ -33,6 +33,10 @@ def failed(m=1, message="error: no lowering", stage="compile", **fields):
     return case(m, "failed", stage=stage, message=message, failures=failures, fails_run=True, **fields)
 
 
+def known(m=1, **fields):
+    return case(m, "known-failure", stage="compile", failures=(error("compile", "error: old"),), **fields)
+
+
 def save(name, results, **environment):
     write_run(
         Path(name), Run(results, Environment(**{"iree_compiler": "3.14.0", "devices": {"cpu": "Zen"}} | environment))
@@ -145,7 +149,7 @@ def test_failures_set_the_status_only_on_request(report):
     ("winner", "loser"),
     [
         (failed(), case()),
-        (case(status="known-failure"), case()),
+        (known(), case()),
         (case(status="unexpected-pass", fails_run=True), case()),
         (case(), case(status="compiled", fails_run=True)),
         (case(status="compiled", fails_run=True), case(status="compiled")),
@@ -179,19 +183,19 @@ def test_what_was_not_executed_is_said_plainly(report):
 
 def test_failures_are_grouped_by_cause_and_known_ones_stand_apart(report):
     results = [failed(m, f"error: size {m} is odd", rerun=f"gemmcheck run {m}") for m in (1, 3)]
-    results.append(case(5, "known-failure", types="i8_i32_i32", excuses=(Excuse("old", "reported upstream"),)))
-    failures, _, known = report(save("r.json", results))[1].partition("## Known failures (1)")
+    results.append(known(5, types="i8_i32_i32", excuses=(Excuse("old", "reported upstream"),)))
+    failures, _, excused = report(save("r.json", results))[1].partition("## Known failures (1)")
     assert "### `compile: size # is odd`: 2 cases" in failures
     assert "```\ngemmcheck run 1\n```" in failures
     assert "| i8/i32/i32 | △ 1 known to fail |" in failures
-    assert "reported upstream" in known
+    assert "reported upstream" in excused
 
 
 def test_users_text_stays_text():
     def structure(text):
         results = [
             replace(failed(message=text, rerun=text, stage="run", device=text), id=text, target=text),
-            case(status="known-failure", excuses=(Excuse("", text),)),
+            known(excuses=(Excuse("", text),)),
         ]
         content = overview(Run(results, Environment(started=text)), text, [text])
         tokens = MarkdownIt("gfm-like", {"linkify": False}).parse(markdown_report(content))

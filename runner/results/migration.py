@@ -38,8 +38,8 @@ def with_whole_outcome(record: dict[str, Any]) -> Result:
         Failure(each.stage, crash_in(each.message) or Unstructured(each.message, each.pattern))
         for each in words.failures
     ]
-    if not failures and result.stage and result.status in (Status.FAILED, Status.KNOWN_FAILURE):
-        failures = [Failure(result.stage, crash_in(result.message) or Unstructured(result.message))]
+    if not failures and result.status in (Status.FAILED, Status.KNOWN_FAILURE):
+        failures = [Failure(result.stage or Stage.RUN, crash_in(result.message) or Unstructured(result.message))]
     reported = (number for number, failure in enumerate(failures) if result.message.startswith(failure.message))
     is_red = result.status in (Status.FAILED, Status.UNEXPECTED_PASS)
     return replace(
