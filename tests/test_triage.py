@@ -144,6 +144,11 @@ def test_fuzz_groups_and_reduces_and_leaves_out_what_is_known(gemmcheck, wrapped
     assert gemmcheck("fuzz", *words, "--out=out").refused("earlier findings")
 
 
+def test_fuzz_draws_as_many_cases_as_it_is_asked_for(gemmcheck, tmp_path):
+    gemmcheck("fuzz", "--target=cuda:sm_80", "--seed=1", "--cases=3", "--out=out")
+    assert sum(json.loads((tmp_path / "out/findings.json").read_text())["environment"]["tried"].values()) == 3
+
+
 @given(st.integers(2, 20), st.data())
 def test_bisection_brackets_the_first_bad_release(count, data):
     first_bad = data.draw(st.integers(1, count - 1))

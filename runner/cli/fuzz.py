@@ -14,14 +14,13 @@ from runner.engine.settings import check_positive
 from runner.results.outcome import Skip
 from runner.triage.fuzz import FINDINGS, Fuzzer
 
-_SECONDS = 60
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     options.add_options(add, options.BUILD, options.DEVICE, options.named("known_failures"))
-    add("--seconds", type=float, metavar="S", help=f"how long to draw cases (default: {_SECONDS}, without --cases)")
-    add("--cases", type=int, metavar="N", help="stop after so many")
+    length = parser.add_mutually_exclusive_group()
+    length.add_argument("--seconds", type=float, default=60, metavar="S", help="how long to draw cases (default: 60)")
+    length.add_argument("--cases", type=int, metavar="N", help="draw so many, however long they take")
     add("--seed", type=int, metavar="N", help="gives the same cases again (default: a random one)")
     add("--out", type=Path, metavar="DIR", help="for the findings (default: a new fuzz-TARGET-SEED)")
 
@@ -41,7 +40,7 @@ def execute(arguments: argparse.Namespace) -> int:
     idle = f", not executing: {fuzzer.placement.text}" if isinstance(fuzzer.placement, Skip) else ""
     print(f"Fuzzing {target} with seed {seed}{idle}", flush=True)
     try:
-        fuzzer.run(arguments.seconds or (math.inf if arguments.cases else _SECONDS), arguments.cases)
+        fuzzer.run(math.inf if arguments.cases else arguments.seconds, arguments.cases)
     except KeyboardInterrupt:
         _summarize(fuzzer, folder)
         raise
