@@ -76,6 +76,8 @@ class Backend:
     read_needs: Callable[[str], Needs | None]
     # None if the emitted code is not audited.
     instruction_set: InstructionSet | None
+    # Whether its kernels are LLVM IR of a kind that `runner/emulator` executes.
+    is_emulated: bool = False
 
     drivers: tuple[str, ...]  # IREE's, the usual one first.
     gpus: Gpus | None  # None if modules run on the host's CPU.

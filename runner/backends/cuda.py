@@ -117,6 +117,7 @@ CUDA = Backend(
     compiler_flags=_compiler_flags,
     read_needs=read_gpu_needs,
     instruction_set=_PTX,
+    is_emulated=True,
     drivers=("cuda",),
     gpus=Gpus(
         noun="NVIDIA GPU",

@@ -137,6 +137,7 @@ ROCM = Backend(
     compiler_flags=_compiler_flags,
     read_needs=read_gpu_needs,
     instruction_set=_AMDGPU,
+    is_emulated=True,
     drivers=("hip",),
     gpus=Gpus(
         noun="AMD GPU",

@@ -10,6 +10,14 @@ from runner.compiler.audit.evidence import Evidence
 from runner.results.failure import Failure
 
 
+@dataclass(frozen=True)
+class ModuleCode:
+    """A module as the emulator takes it: the last form in which the compiler had each part as text."""
+
+    host: str  # MLIR, in its generic form.
+    kernels: tuple[str, ...]  # LLVM IR.
+
+
 @dataclass(frozen=True, kw_only=True)
 class Module:
     """A `.vmfb`, which the kernels of a batch share."""
@@ -17,6 +25,7 @@ class Module:
     content: bytes = field(repr=False, compare=False)
     sha256: str
     kernel_count: int
+    code: ModuleCode | None = field(default=None, repr=False, compare=False)
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from runner.compiler import diagnostics
 from runner.compiler.audit.dumps import read_evidence
 from runner.compiler.build import Build, Compiled, Module
 from runner.compiler.cache import digest
+from runner.compiler.dumping import module_code
 from runner.compiler.toolchain import Output, Toolchain
 from runner.results.failure import Confirmation, Crash, Failure, Stage
 from runner.system import scratch
@@ -149,7 +150,12 @@ class Builder:
         if output.product is None:
             failure = Failure(Stage.COMPILE, diagnostics.symptom_of(output.finished, self.toolchain.timeout))
             return dict.fromkeys(names, failure)
-        module = Module(content=output.product, sha256=digest(output.product), kernel_count=len(names))
+        module = Module(
+            content=output.product,
+            sha256=digest(output.product),
+            kernel_count=len(names),
+            code=module_code(output.dumps),
+        )
         instruction_set = self.toolchain.spec.target.backend.instruction_set
         evidence = read_evidence(instruction_set, output.dumps, names) if instruction_set else {}
         return {name: Compiled(module, evidence.get(name)) for name in names}

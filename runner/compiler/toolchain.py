@@ -15,8 +15,8 @@ from generators.errors import InputError, SetupError
 from runner.backends.backend import Needs
 from runner.backends.targets import Target
 from runner.compiler import diagnostics, inputs, stacks
-from runner.compiler.audit.dumps import collect_dumps, dump_flags, dumped_suffixes
 from runner.compiler.cache import Cache, key_of
+from runner.compiler.dumping import collect_dumps, dump_flags, dumped_suffixes
 from runner.system import scratch
 from runner.system.processes import Finished, run_command
 
@@ -63,7 +63,7 @@ class Output(NamedTuple):
 
     finished: Finished
     product: bytes | None  # The file that `-o` names. None unless the compile succeeded.
-    dumps: dict[str, str]  # The texts that the audit reads, by their file's name.
+    dumps: dict[str, str]  # The texts that the audit and the emulator read, by their file's name.
 
 
 @dataclass(frozen=True, kw_only=True)

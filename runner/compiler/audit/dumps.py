@@ -6,39 +6,16 @@ code to the wrong case. The module as it stands after that merge says which func
 
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
-from runner.backends.backend import Backend
 from runner.backends.instruction_set import InstructionSet, Listing
 from runner.compiler.audit.evidence import HASH_LENGTH, Dispatch, Evidence
 from runner.compiler.audit.sums import sum_types
 from runner.compiler.cache import digest
+from runner.compiler.dumping import FLOW_MODULE
 
-_FLOW_MODULE = "flow"  # Its name among the dumps.
-
-
-def dump_flags(backend: Backend, folder: Path) -> list[str]:
-    if backend.instruction_set is None:
-        return []
-    return [
-        f"{backend.instruction_set.dump_flag}={folder / 'code'}",
-        "--mlir-print-ir-after=iree-flow-deduplicate-executables",
-        f"--mlir-print-ir-tree-dir={folder / 'flow'}",
-    ]
-
-
-def dumped_suffixes(backend: Backend) -> tuple[str, ...]:
-    isa = backend.instruction_set
-    return (isa.code.suffix, isa.hashed_code.suffix) if isa else ()
-
-
-def collect_dumps(backend: Backend, folder: Path) -> dict[str, str]:
-    """The texts that `read_evidence` needs, out of the folder that `dump_flags` named."""
-    code = [path for path in sorted(folder.glob("code/*")) if path.name.endswith(dumped_suffixes(backend))]
-    dumps = {path.name: path.read_text("utf-8", errors="replace") for path in code}
-    flow = folder.glob("flow/**/*deduplicate*.mlir")
-    dumps[_FLOW_MODULE] = "".join(path.read_text("utf-8", errors="replace") for path in flow)
-    return dumps
+# Each reads MLIR's custom form, and its generic one.
+_FUNCTION = r'\n\s*(?:util\.func public @|"util\.func".*sym_name = ")(\w+)((?s:.*?))util\.return'
+_DISPATCH = r'flow\.dispatch(?: \{?|".*entry_points = \[)@(\w+)::'
 
 
 def read_evidence(isa: InstructionSet, dumps: Mapping[str, str], functions: Sequence[str]) -> dict[str, Evidence]:
@@ -49,12 +26,12 @@ def read_evidence(isa: InstructionSet, dumps: Mapping[str, str], functions: Sequ
         if parts := re.fullmatch(r"(?P<executable>.*_dispatch_\d+)_?(?P<summary>.*)", name):
             dispatch = read_dispatch(isa, parts["summary"], body, hashed.get(name, body))
             by_executable.setdefault(parts["executable"], []).append(dispatch)
-    bodies = dict(re.findall(r"\n\s*util\.func public @(\w+)\((.*?)util\.return", dumps[_FLOW_MODULE], re.DOTALL))
+    bodies = dict(re.findall(_FUNCTION, dumps[FLOW_MODULE]))
 
     def evidence_for(function: str) -> Evidence:
         if function not in bodies:
             return Evidence(unreadable=f"the compiler did not show which dispatches {function} calls")
-        called = list(dict.fromkeys(re.findall(r"flow\.dispatch \{?@(\w+)::", bodies[function])))
+        called = list(dict.fromkeys(re.findall(_DISPATCH, bodies[function])))
         if missing := [name for name in called if name not in by_executable]:
             return Evidence(unreadable=f"the compiler dumped no {isa.code.suffix} code for {missing[0]}")
         return Evidence(tuple(dispatch for name in called for dispatch in by_executable[name]))
