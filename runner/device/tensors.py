@@ -28,7 +28,7 @@ def to_bytes(array: Array, element: ElementType) -> Array:
     return packed
 
 
-def from_bytes(data: bytes | bytearray, shape: list[int], code: int) -> Array:
+def from_bytes(data: bytes | bytearray | memoryview, shape: list[int], code: int) -> Array:
     """By the result's own description, so that a wrong type or shape is seen as such."""
     element = next((each for each in ELEMENT_TYPES.values() if hal_type(each) == code), None)
     dtype = element.dtype if element else np.dtype(f"V{max(1, (code & 0xFF) // 8)}")

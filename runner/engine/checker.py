@@ -20,7 +20,8 @@ from generators.config import kernel_name
 from runner.compiler.build import Build, Compiled, Module
 from runner.device.executor import Executor, open_executor
 from runner.engine import limits, stages
-from runner.engine.job import Batch, Checked, Job, OnDevices
+from runner.engine.emulation import EmulatedKernel, Emulator
+from runner.engine.job import Batch, Checked, InEmulator, Job, OnDevices
 from runner.engine.terms import Terms
 from runner.results.failure import Confirmation, Failure, Stage
 from runner.results.judge import judge, unexcused
@@ -42,6 +43,7 @@ class Checker:
         self._slot = slot
         self._connect = connect
         self._executors: dict[str, Executor] = {}
+        self._emulators: dict[str, Emulator] = {}
 
     def check(self, batch: Batch) -> Iterator[Checked]:
         started = time.monotonic()
@@ -66,12 +68,18 @@ class Checker:
             self._executors[uri] = self._connect(placement.runtime, uri, self._terms.settings.timeout)
         return self._executors[uri]
 
+    def emulated_kernel(self, placement: InEmulator, module: Module, job: Job) -> EmulatedKernel:
+        architecture = placement.architecture
+        emulator = self._emulators.setdefault(architecture, Emulator(architecture, self._terms.settings.timeout))
+        return EmulatedKernel(emulator, module, job.case.config)
+
     def close(self) -> None:
         while self._executors:
             self._executors.popitem()[1].close()
 
     def _over_budget(self, job: Job, batch: Batch) -> Skip | None:
-        if isinstance(batch.placement, Skip) or limits.skip_on(batch.placement.device, job):
+        """What is too large for the emulator is still compiled, so it is never unsupported there."""
+        if not isinstance(batch.placement, OnDevices) or limits.skip_on(batch.placement.device, job):
             return None
         return limits.over_budget(job.case.config, self._terms.settings.memory_budget)
 
@@ -101,7 +109,7 @@ class Checker:
         spoiled: list[Checked] = []  # They load alone, but not in this module.
         for job, build in members.items():
             checked = self._try(batch, job, build)
-            if checked.result.was_executed:
+            if checked.result.was_called:
                 executed += 1
             if checked.result.status is Status.FAILED and module.kernel_count > 1:
                 checked = self._confirm(batch, checked, build, companions=_other_kernels(members, job))
@@ -152,6 +160,11 @@ class Checker:
         outcome = stages.after_audit(outcome, job, build)
         if isinstance(placement, Skip):
             return replace(outcome, skip=placement)
+        if isinstance(placement, InEmulator):
+            if skip := limits.skip_in_emulator(placement, job, self._terms.settings.memory_budget):
+                return replace(outcome, skip=skip)
+            kernel = self.emulated_kernel(placement, build.module, job)
+            return stages.after_emulation(outcome, kernel, placement, self._terms.settings)
         if skip := limits.skip_on(placement.device, job, build.evidence):
             return replace(outcome, skip=skip)
         outcome = replace(outcome, device=placement.device.name)

@@ -55,8 +55,14 @@ class OnDevices:
         return self.devices[0]
 
 
+@dataclass(frozen=True)
+class InEmulator:
+    architecture: str
+    no_device: Skip
+
+
 # Where to execute, or why nowhere.
-Placement = OnDevices | Skip
+Placement = OnDevices | InEmulator | Skip
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,12 @@ from generators.signature import signature
 from generators.suite.case import target_matches
 from runner.backends.backend import Device
 from runner.compiler.audit.evidence import Evidence
-from runner.engine.job import Job
+from runner.engine.job import InEmulator, Job
 from runner.results.outcome import Skip, SkipReason
 from runner.system import host
 
 _GIB = 2**30
+_MARKED = "its suite marks it compile-only here"
 
 # Past these, a call takes lavapipe many seconds.
 _SOFTWARE_MULTIPLY_ADDS = 2**24
@@ -19,6 +20,10 @@ _SOFTWARE_LOOP_STEPS = 60_000  # lavapipe stops at 65,535, and a shader has othe
 _SOFTWARE_SHADER_LINES = 4000  # Of SPIR-V. lavapipe takes half a minute to translate 2,000, and over two for 10,000.
 _TILE_ROWS = 128
 
+# Past these, no kernel is within the emulator's budget, so its operands need not be drawn.
+_EMULATED_MULTIPLY_ADDS = 2**32
+_EMULATED_BYTES = 2**26
+
 _OPERATIONS_ON_SHAPES = {"batch", "dynamic", "groups"}  # They add no step to a kernel.
 
 
@@ -27,7 +32,7 @@ def skip_on(device: Device, job: Job, evidence: Evidence | None = None) -> Skip 
     config = job.case.config
     tensors = signature(config)
     if target_matches(job.case.compile_only, job.target.names):
-        why = "its suite marks it compile-only here"
+        why = _MARKED
     elif device.is_software and _is_slow_in_software(config):
         why = "too large for a software device"
     elif device.is_software and _outlasts_software_loops(config):
@@ -41,6 +46,21 @@ def skip_on(device: Device, job: Job, evidence: Evidence | None = None) -> Skip 
     else:
         return None
     return Skip(SkipReason.NOT_FOR_THIS_DEVICE, why)
+
+
+def skip_in_emulator(placement: InEmulator, job: Job, budget_gib: float | None) -> Skip | None:
+    config = job.case.config
+    if target_matches(job.case.compile_only, job.target.names):
+        return Skip(SkipReason.NOT_FOR_THIS_DEVICE, _MARKED)
+    if multiply_adds(config) > _EMULATED_MULTIPLY_ADDS or signature(config).nbytes > _EMULATED_BYTES:
+        return not_emulated(placement, "it is past the emulator's budget of work")
+    if too_large := over_budget(config, budget_gib):
+        return not_emulated(placement, f"it {too_large.text}")
+    return None
+
+
+def not_emulated(placement: InEmulator, why: str) -> Skip:
+    return Skip(SkipReason.NOT_EMULATED, f"{placement.no_device.text}, and {why}")
 
 
 def _has_odd_n(config: GemmConfig) -> bool:

@@ -14,7 +14,7 @@ from runner.compiler.builder import Builder
 from runner.compiler.cache import Cache, default_folder
 from runner.compiler.toolchain import TRIVIAL_KERNEL, BuildSpec, Compiler, Toolchain
 from runner.device.discovery import Present, chosen_device, find_devices
-from runner.engine.job import Job, OnDevices, Placement
+from runner.engine.job import InEmulator, Job, OnDevices, Placement
 from runner.engine.settings import Settings
 from runner.engine.target_support import TargetSupport
 from runner.oracle.allowances import REFERENCES, allowance_names
@@ -133,6 +133,13 @@ class Machine:
         return default
 
     def placement(self, target: Target, needs: Needs | None) -> Placement:
+        placement = self._on_devices(target, needs)
+        lacks_device = isinstance(placement, Skip) and placement.reason is SkipReason.NO_DEVICE
+        if isinstance(placement, Skip) and lacks_device and target.backend.is_emulated and self.settings.emulates:
+            return InEmulator(needs.architecture if needs else target.architecture, no_device=placement)
+        return placement
+
+    def _on_devices(self, target: Target, needs: Needs | None) -> OnDevices | Skip:
         if self.settings.compile_only:
             return Skip(SkipReason.COMPILE_ONLY, "only compiling was asked for")
         backend = target.backend

@@ -50,6 +50,7 @@ VERDICT = {
     "known_failures": _many("FILE", "use this list; `built-in` names the default one, and `none` no list"),
     "require_device": _switch("fail the cases that have no device to run on, and a run that executes nothing"),
     "compile_only": _switch("compile and audit, but execute nothing"),
+    "no_emulate": _switch("only compile the CUDA and ROCm cases that no device fits"),
     "dump_dir": _one("DIR", Path, "keep each case's MLIR, log and emitted code here"),
 }
 ALL = SELECTION | BUILD | DEVICE | VERDICT

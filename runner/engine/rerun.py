@@ -39,5 +39,6 @@ def rerun_command(job: Job, settings: Settings) -> str:
         "--no-batch": settings.no_batch,
         "--require-device": settings.require_device,
         "--compile-only": settings.compile_only,
+        "--no-emulate": settings.no_emulate,
     }
     return shlex.join(words + [option for option, is_given in switches.items() if is_given])

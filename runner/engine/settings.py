@@ -36,6 +36,7 @@ class Settings:
     known_failures: tuple[str, ...] = ("built-in",)
     require_device: bool = False
     compile_only: bool = False
+    no_emulate: bool = False
     dump_dir: Path | None = None
 
     verbose: bool = False
@@ -59,6 +60,11 @@ class Settings:
         for flag in self.compile_flag:
             if not flag.startswith("-"):
                 raise InputError(f"{flag!r} is not a compiler flag; write --compile-flag=--iree-...")
+
+    @property
+    def emulates(self) -> bool:
+        """Not where a device is required: without one, each case fails whatever the emulator would find."""
+        return not (self.no_emulate or self.compile_only or self.require_device)
 
     @property
     def known_failure_files(self) -> list[Path]:

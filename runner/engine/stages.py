@@ -13,7 +13,9 @@ from runner.compiler.build import Compiled, Module
 from runner.compiler.diagnostics import says_target_lacks_type
 from runner.device.executor import DeviceError, Executor
 from runner.device.tensors import Array
-from runner.engine.job import Job
+from runner.engine.emulation import EmulatedKernel
+from runner.engine.job import InEmulator, Job
+from runner.engine.limits import not_emulated
 from runner.engine.settings import Settings
 from runner.oracle.allowances import granted
 from runner.oracle.contract import Contract
@@ -67,9 +69,22 @@ def after_execution(outcome: Outcome, job: Job, module: Module, executor: Execut
         executor.load(module.content)
     except DeviceError as error:
         return outcome.after(Stage.LOAD, Failure(Stage.LOAD, error.symptom))
+    return _after_calls(outcome, as_kernel(job.case.config, executor), settings)
 
-    kernel = as_kernel(job.case.config, executor)
-    found = examine(job.case.config, contract_of(outcome, settings), kernel, settings.repeat)
+
+def after_emulation(outcome: Outcome, kernel: EmulatedKernel, placement: InEmulator, settings: Settings) -> Outcome:
+    """If the emulator gives up, what it has found until then stands. With nothing found, the case is just compiled."""
+    called = _after_calls(replace(outcome, emulated=True), kernel, settings)
+    found = [Failure(Stage.RUN, hazard) for hazard in kernel.hazards]
+    found += [each for each in called.failures if each.stage.needs_device and each.symptom is not kernel.why_given_up]
+    called = replace(called, failures=(*outcome.failures, *found))
+    if kernel.why_given_up is None:
+        return called
+    return replace(called if found else outcome, skip=not_emulated(placement, kernel.why_given_up.text))
+
+
+def _after_calls(outcome: Outcome, kernel: Kernel, settings: Settings) -> Outcome:
+    found = examine(outcome.config, contract_of(outcome, settings), kernel, settings.repeat)
     repeats = Repeats(calls=settings.repeat, wrong=found.wrong_repeats) if settings.repeat > 1 else None
     run_failures = [Failure(Stage.RUN, found.error)] if found.error else []
     check_failures = [replace(failure, repeats=repeats) for failure in found.check_failures]

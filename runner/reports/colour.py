@@ -4,7 +4,7 @@ import os
 from enum import IntEnum
 from typing import NamedTuple, TextIO
 
-from runner.results.result import Status
+from runner.results.result import Shown
 
 
 class Colour(IntEnum):
@@ -13,16 +13,18 @@ class Colour(IntEnum):
     RED = 31
     GREEN = 32
     YELLOW = 33
+    BLUE = 34
     CYAN = 36
 
 
 STATUS_COLOURS = {
-    Status.VERIFIED: Colour.GREEN,
-    Status.COMPILED: Colour.CYAN,
-    Status.FAILED: Colour.RED,
-    Status.KNOWN_FAILURE: Colour.YELLOW,
-    Status.UNEXPECTED_PASS: Colour.RED,
-    Status.UNSUPPORTED: Colour.CYAN,
+    Shown.VERIFIED: Colour.GREEN,
+    Shown.EMULATED: Colour.BLUE,
+    Shown.COMPILED: Colour.CYAN,
+    Shown.FAILED: Colour.RED,
+    Shown.KNOWN_FAILURE: Colour.YELLOW,
+    Shown.UNEXPECTED_PASS: Colour.RED,
+    Shown.UNSUPPORTED: Colour.CYAN,
 }
 
 

@@ -7,14 +7,20 @@ from runner.reports.causes import cause_of
 from runner.reports.colour import PLAIN, STATUS_COLOURS, Colour, Painter
 from runner.reports.markup import one_line
 from runner.results.failure import gist
-from runner.results.result import Excuse, Result, Status
+from runner.results.result import Excuse, Result, Shown, Status
 
 _MOST_CASES = 8  # For each cause, without `-v`.
 
 
 def summary(results: Sequence[Result], *, verbose: bool = False, paint: Painter = PLAIN) -> str:
     """What was not executed is said in words too, so that it cannot pass for verified."""
-    ending = [*_table(results, paint), *_not_executed(results), *_unsupported(results), *_warnings(results)]
+    ending = [
+        *_table(results, paint),
+        *_emulated(results),
+        *_not_executed(results),
+        *_unsupported(results),
+        *_warnings(results),
+    ]
     blocks = _known_bugs(results, verbose, paint), _failures(results, verbose, paint), ending
     return "\n\n".join("\n".join(lines) for lines in blocks if lines)
 
@@ -55,7 +61,7 @@ def _failures(results: Sequence[Result], verbose: bool, paint: Painter) -> list[
 
 
 def _case(result: Result) -> str:
-    return f"{result.id} on {result.target}"
+    return f"{result.id} on {result.place}"
 
 
 def _resembled(result: Result) -> str:
@@ -71,14 +77,21 @@ def _table(results: Sequence[Result], paint: Painter) -> list[str]:
     targets = sorted({result.target for result in results})
     width = max(map(len, ["target", *targets]))
 
-    def cell(count: int, status: Status) -> str:
+    def cell(count: int, status: Shown) -> str:
         text = str(count).rjust(len(status))
         return paint(text, STATUS_COLOURS[status]) if count else text
 
-    lines = ["  ".join(["target".ljust(width), *Status])]
+    lines = ["  ".join(["target".ljust(width), *Shown])]
     for target in targets:
-        lines.append("  ".join([target.ljust(width), *(cell(counts[target, status], status) for status in Status)]))
+        lines.append("  ".join([target.ljust(width), *(cell(counts[target, status], status) for status in Shown)]))
     return lines
+
+
+def _emulated(results: Sequence[Result]) -> list[str]:
+    """With those that failed there, known or not."""
+    if not (targets := [result.target for result in results if result.emulated]):
+        return []
+    return [f"{', '.join(sorted(set(targets)))}: {len(targets)} not executed on a device, but run in the emulator"]
 
 
 def _not_executed(results: Sequence[Result]) -> list[str]:

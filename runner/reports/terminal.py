@@ -31,7 +31,8 @@ def describe(result: Result) -> str:
 
 def headline(result: Result, paint: Painter = PLAIN) -> str:
     stage = f" at stage {result.stage}" if result.stage else ""
-    return f"{paint(result.status.upper(), STATUS_COLOURS[result.status])} {result.id} on {result.target}{stage}"
+    status = paint(result.shown_as.upper(), STATUS_COLOURS[result.shown_as])
+    return f"{status} {result.id} on {result.place}{stage}"
 
 
 class Progress:

@@ -202,6 +202,54 @@ class ChangedInput:
         return _OVERWRITTEN
 
 
+class HazardRule(StrEnum):
+    SHARED_RACE = "shared-race"
+    GLOBAL_RACE = "global-race"
+    READ_OUT_OF_BOUNDS = "read-out-of-bounds"
+    WRITE_OUT_OF_BOUNDS = "write-out-of-bounds"
+    WRITE_TO_READ_ONLY = "write-to-read-only"
+    MISALIGNED = "misaligned"
+    UNINITIALISED = "uninitialised"
+    BROKEN_ASSUMPTION = "broken-assumption"
+    DIVERGENT_BARRIER = "divergent-barrier"
+    DIVERGENT_WAVE = "divergent-wave"
+    ILLEGAL_LAUNCH = "illegal-launch"
+
+
+_HAZARD_KINDS = {
+    HazardRule.SHARED_RACE: "race in shared memory",
+    HazardRule.GLOBAL_RACE: "race in global memory",
+    HazardRule.READ_OUT_OF_BOUNDS: "read out of bounds",
+    HazardRule.WRITE_OUT_OF_BOUNDS: "write out of bounds",
+    HazardRule.WRITE_TO_READ_ONLY: "write to a read-only binding",
+    HazardRule.MISALIGNED: "misaligned access",
+    HazardRule.UNINITIALISED: "uninitialised memory reaches the result",
+    HazardRule.BROKEN_ASSUMPTION: "broken assumption",
+    HazardRule.DIVERGENT_BARRIER: "barrier in divergent code",
+    HazardRule.DIVERGENT_WAVE: "matrix instruction in divergent code",
+    HazardRule.ILLEGAL_LAUNCH: "illegal launch",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hazard:
+    """The emulator saw a kernel do what no kernel may, though on a GPU it may give the right values."""
+
+    rule: HazardRule
+    text: str  # Which threads do what, to which byte.
+    kernel: str = ""
+    instruction: str = ""  # Its LLVM IR.
+
+    @property
+    def message(self) -> str:
+        place = " in ".join(filter(None, (self.instruction and f"`{self.instruction}`", self.kernel)))
+        return f"{self.kind}: {self.text}" + (f"\nat {place}" if place else "")
+
+    @property
+    def kind(self) -> str:
+        return _HAZARD_KINDS[self.rule]
+
+
 @dataclass(frozen=True)
 class Unstructured:
     """A failure from a file that stored only its words."""
@@ -216,7 +264,7 @@ class Unstructured:
         return f"wrong values in pattern {self.pattern}" if self.pattern else gist(self.message)
 
 
-Symptom = Diagnostic | Crash | Timeout | Violation | WrongValues | ChangedInput | Unstructured
+Symptom = Diagnostic | Crash | Timeout | Violation | WrongValues | ChangedInput | Hazard | Unstructured
 
 
 class Confirmation(StrEnum):

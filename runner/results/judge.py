@@ -14,6 +14,7 @@ from runner.results.result import Excuse, Result, Status
 from runner.results.run import Run
 
 _UNSUPPORTED = (SkipReason.TARGET_LACKS_TYPE, SkipReason.OVER_MEMORY_BUDGET)
+_ONLY_EMULATED = "right in the emulator, but not executed on a device"
 
 
 def judge(outcome: Outcome, known_failures: Sequence[KnownFailure]) -> Result:
@@ -65,6 +66,8 @@ def judge(outcome: Outcome, known_failures: Sequence[KnownFailure]) -> Result:
         return replace(known, fails_run=True, message=f"{not_executed}\n{known.message}") if lacks_device else known
     if Stage.CHECK not in outcome.reached:
         return Result(**facts, status=Status.COMPILED, fails_run=lacks_device, message=not_executed)
+    if outcome.emulated:
+        return Result(**facts, status=Status.COMPILED, message=_ONLY_EMULATED)
     return Result(**facts, status=Status.VERIFIED)
 
 

@@ -28,9 +28,10 @@ class Example:
     target: str  # Just this one: `cpu` is the host's, and no other CPU.
     flags: tuple[str, ...] = ()  # All of them, a pipeline's too.
     features: tuple[str, ...] = ()  # For `cpu`: the hosts on which it must fail.
+    emulated: bool = False  # Whether it must fail in the emulator, and not on a device.
 
     def __str__(self) -> str:
-        return " ".join([self.id, "on", self.target, *self.flags])
+        return " ".join([self.id, "on", self.target, *self.flags]) + (", emulated" if self.emulated else "")
 
     def is_tried_by(self, outcome: Outcome) -> bool:
         """A pipeline that has flags is told by those, whatever a suite calls it."""
@@ -56,8 +57,15 @@ class KnownFailure:
         return not self.examples
 
     def must_show_in(self, outcome: Outcome) -> bool:
-        """Of an outcome that is in its scope."""
-        return self.is_strict or any(example.is_tried_by(outcome) for example in self.examples)
+        """Of an outcome that is in its scope. A device and the emulator each see faults that the other does not."""
+        return not self._rests_on_emulator(outcome) if self.is_strict else bool(self.examples_tried_by(outcome))
+
+    def examples_tried_by(self, outcome: Outcome) -> list[Example]:
+        is_emulated = self._rests_on_emulator(outcome)
+        return [each for each in self.examples if each.is_tried_by(outcome) and each.emulated == is_emulated]
+
+    def _rests_on_emulator(self, outcome: Outcome) -> bool:
+        return outcome.emulated and self.signature.stage.needs_device
 
 
 def read_known_failures(paths: Iterable[Path]) -> tuple[KnownFailure, ...]:
@@ -105,6 +113,8 @@ def _entry(table: Table) -> KnownFailure:
     for example, its_table in zip(entry.examples, table.tables("examples"), strict=True):
         with its_table.at():
             _check_is_in_scope(example, entry.scope)
+            if example.emulated and not entry.signature.stage.needs_device:
+                raise InputError(f"nothing is emulated at stage {entry.signature.stage}")
     with table.at("no_model"):
         has_traits = entry.scope.where and all(selector.is_selective for selector in entry.scope.where)
         if entry.signature.no_model and not is_strict and not (entry.scope.device.strip() and has_traits):
@@ -113,7 +123,7 @@ def _entry(table: Table) -> KnownFailure:
 
 
 def _example(table: Table) -> Example:
-    table.allow_keys(("id", "target", "flags", "features"))
+    table.allow_keys(("id", "target", "flags", "features", "emulated"))
     with table.at():
         if not table.text("id") or not table.text("target"):
             raise InputError("an example needs an id and a target")
@@ -122,7 +132,15 @@ def _example(table: Table) -> Example:
         target = Target.parse(table.text("target"))
         if target.backend.gpus and not target.architecture:
             raise InputError(f"an example needs one target, such as {target}:{target.backend.default_architecture}")
-    return Example(id=id, target=str(target), flags=table.texts("flags"), features=read_features(table))
+    with table.at("emulated"):
+        emulated = table.values.get("emulated", False)
+        if not isinstance(emulated, bool):
+            raise InputError(f"emulated must be true or false, not {emulated!r}")
+        if emulated and not target.backend.is_emulated:
+            raise InputError(f"{target} is never emulated")
+    return Example(
+        id=id, target=str(target), flags=table.texts("flags"), features=read_features(table), emulated=emulated
+    )
 
 
 def _check_is_in_scope(example: Example, scope: Scope) -> None:

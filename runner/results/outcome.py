@@ -16,6 +16,7 @@ class SkipReason(StrEnum):
     NO_DEVICE = "no-device"
     TARGET_UNDESCRIBED = "target-undescribed"  # There is a device, but no telling whether the module fits it.
     NOT_FOR_THIS_DEVICE = "not-for-this-device"  # Too large for it, or its suite says so.
+    NOT_EMULATED = "not-emulated"  # There is no device, and the emulator gave up.
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Outcome:
     iree: str = ""  # The compiler's version.
     features: tuple[str, ...] | None = None  # The target's, if recorded. For `cpu` they vary with the host.
     device: str = ""  # Empty unless the module was handed to one.
+    emulated: bool = False  # Whether the emulator took the device's place in the stages that need one.
     suite: str = ""
     rerun: str = ""  # A shell command.
 
@@ -77,9 +79,14 @@ class Outcome:
         return self.diagnosis.text if self.diagnosis else ""
 
     @property
-    def was_executed(self) -> bool:
-        """Whether the kernel was called. Having a device is not enough: it may not have compiled."""
+    def was_called(self) -> bool:
+        """On a device or in the emulator. Having either is not enough: the kernel may not have compiled."""
         return Stage.RUN in self.reached
+
+    @property
+    def was_executed(self) -> bool:
+        """On a device."""
+        return self.was_called and not self.emulated
 
     def after(self, stage: Stage, *failures: Failure) -> "Outcome":
         return replace(self, reached=(*self.reached, stage), failures=self.failures + failures)

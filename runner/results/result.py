@@ -16,6 +16,18 @@ class Status(StrEnum):
     UNSUPPORTED = "unsupported"
 
 
+class Shown(StrEnum):
+    """A status as people see it. A results file has `compiled` for `emulated` too, beside a flag."""
+
+    VERIFIED = "verified"
+    EMULATED = "emulated"
+    COMPILED = "compiled"
+    FAILED = "failed"
+    KNOWN_FAILURE = "known-failure"
+    UNEXPECTED_PASS = "unexpected-pass"
+    UNSUPPORTED = "unsupported"
+
+
 @dataclass(frozen=True)
 class Excuse:
     """A known failure that accounts for something that went wrong."""
@@ -77,6 +89,15 @@ class Result(Outcome):
         return self.fails_run and self.status in (Status.COMPILED, Status.KNOWN_FAILURE)
 
     @property
-    def counted_as(self) -> Status:
+    def shown_as(self) -> Shown:
+        return Shown.EMULATED if self.status is Status.COMPILED and self.emulated else Shown(self.status)
+
+    @property
+    def place(self) -> str:
+        """For a line that has its status: the target, and what that would not say of the emulator."""
+        return f"{self.target} (emulated)" if self.emulated and self.shown_as is not Shown.EMULATED else self.target
+
+    @property
+    def counted_as(self) -> Shown:
         """For tables, in which a result that fails the run must not stand among those that do not."""
-        return Status.FAILED if self.lacks_required_device else self.status
+        return Shown.FAILED if self.lacks_required_device else self.shown_as

@@ -40,7 +40,7 @@ def _assess(entry: KnownFailure, judged: Sequence[Rejudged]) -> Stale:
 
 def _assess_bug(entry: KnownFailure, passes: Sequence[Result], failing: set[str]) -> Stale:
     """A bug is gone once all its examples pass, and it shows nowhere else."""
-    passed = [example for example in entry.examples if any(map(example.is_tried_by, passes))]
+    passed = [example for example in entry.examples if any(example in entry.examples_tried_by(each) for each in passes)]
     finding = f"passed: {', '.join(map(str, passed))}"
     if failing:
         return Stale(entry.name, f"{finding}. Choose other examples: {_some(failing)} still failed so")

@@ -1,0 +1,56 @@
+"""How much one call may cost.
+
+Work is counted, not timed, so that the same cases are emulated on every machine. Its unit is one element
+of an operation on the call's data, which takes about a nanosecond.
+"""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from runner.emulator.errors import NeverEnds, OverBudget
+
+WORK_PER_CALL = 1_000_000_000
+
+_WORK_PER_OPERATION = 2000  # What Python and numpy take to start one, however small.
+_CALLS_PER_TAPE = 4  # Work on addresses is done once and replayed from the tape, so it counts for this much less.
+_LEAST_USUAL_ROUNDS = 1024
+
+
+@dataclass
+class Rounds:
+    """Of one run of a loop."""
+
+    count: int = 0
+
+
+class Budget:
+    def __init__(self, *, seconds: float, longest_dimension: int) -> None:
+        self.spent = 0
+        self._seconds = seconds
+        self._deadline = time.monotonic() + seconds
+        self._usual_rounds = max(_LEAST_USUAL_ROUNDS, longest_dimension)
+        self._open_loops: list[Rounds] = []
+
+    def spend(self, elements: int, *, in_every_call: bool) -> None:
+        work = _WORK_PER_OPERATION + elements
+        self.spent += work if in_every_call else work // _CALLS_PER_TAPE
+
+    @contextmanager
+    def loop(self) -> Iterator[Rounds]:
+        self._open_loops.append(Rounds())
+        try:
+            yield self._open_loops[-1]
+        finally:
+            self._open_loops.pop()
+
+    def check(self, *, still_to_come: int = 0) -> None:
+        """A loop that may be endless runs on past the budget, so that it fails at the timeout as on a GPU."""
+        may_be_endless = any(rounds.count > self._usual_rounds for rounds in self._open_loops)
+        if time.monotonic() > self._deadline:
+            if may_be_endless:
+                raise NeverEnds
+            raise OverBudget(f"emulating one call takes more than {self._seconds:g} s (--timeout)")
+        if self.spent + still_to_come > WORK_PER_CALL and not may_be_endless:
+            raise OverBudget("it is past the emulator's budget of work")

@@ -1,0 +1,1 @@
+"""Global, shared and private memory, and the checks on every access to it."""
