@@ -6,6 +6,7 @@ import os
 HOSTED = ["ubuntu-24.04"]
 CHANNELS = {"released": "", "nightly": "--pre --find-links https://iree.dev/pip-release-links.html"}
 GPUS = {"cuda": "sm_80", "rocm": "gfx942", "vulkan": "rdna3"}
+WITHOUT_RUNNER = {"cuda": "", "rocm": "", "vulkan": "--compile-only"}
 
 shards = int(os.environ.get("SHARDS") or 2)
 # One hosted runner builds and another executes, so the CPU target cannot be `host`.
@@ -17,8 +18,8 @@ idle = []
 for backend, default in GPUS.items():
     target = f"{backend}:{os.environ.get(f'{backend.upper()}_ARCH') or default}".lower()
     labels = [label.strip() for label in os.environ.get(f"{backend.upper()}_RUNNER", "").split(",") if label.strip()]
-    # With no runner, a hosted one reports the compile results, and no job waits for a GPU.
-    mode = "--require-device" if labels else "--compile-only"
+    # With no runner, a hosted one emulates the kernels or reports the compile results, and no job waits for a GPU.
+    mode = "--require-device" if labels else WITHOUT_RUNNER[backend]
     lanes.append({"target": target, "labels": labels or HOSTED, "mode": mode, "bench": bool(labels)})
     idle += [] if labels else [backend]
 

@@ -1,4 +1,4 @@
-# Hosted runners compile, GPU hosts only execute. docs/nightly.md lists the repository variables.
+# Hosted runners compile and emulate, GPU hosts only execute. docs/nightly.md lists the repository variables.
 name: nightly
 
 on:
@@ -117,7 +117,7 @@ jobs:
           # shellcheck disable=SC2086
           "$RUNNER_TEMP/venv/bin/pip" install --no-deps $PIP_OPTIONS --requirement bundle/runtime.txt .
           echo "$RUNNER_TEMP/venv/bin" >> "$GITHUB_PATH"
-      - run: gemmcheck run bundle/suites.zip --shard "$SHARD" "$MODE" --json "out/results/$NAME.json"
+      - run: gemmcheck run bundle/suites.zip --shard "$SHARD" ${MODE:+"$MODE"} --json "out/results/$NAME.json"
       - if: ${{ !cancelled() && matrix.bench && matrix.part == 1 }}
         run: >-
           gemmcheck bench bundle/bench.zip --require-device

@@ -46,6 +46,8 @@ class Gpus(NamedTuple):
     remedy: str
     # What may help when the driver has a GPU, and IREE's runtime does not list it.
     if_unlisted: str = ""
+    # Words, in lower case, that mark a device's name as one of this back end's.
+    brands: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -125,6 +125,7 @@ CUDA = Backend(
         uri_of=uri_by_uuid_or_position,
         architectures_for=_architectures_for,
         remedy="install NVIDIA's driver on a host with a GPU, or take a bundle to one",
+        brands=("nvidia", "geforce", "tesla"),
     ),
     misfit=_misfit,
 )

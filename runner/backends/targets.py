@@ -138,6 +138,13 @@ def matches_a_known_target(pattern: str) -> bool:
     return any(fnmatchcase(name, pattern) for name in (backend.name, *known_targets(backend)))
 
 
+def may_be_gpu_of(target: str, device: str) -> bool:
+    """Whether a part of a device's name says nothing against its being a GPU that runs the target."""
+    own = backend_of_pattern(target).name
+    other_vendors = [word for each in BACKENDS.values() if each.gpus and each.name != own for word in each.gpus.brands]
+    return not any(word in device.lower() for word in other_vendors)
+
+
 def serves(backend: Backend, uri: str) -> bool:
     return uri.partition("://")[0] in backend.drivers
 

@@ -132,6 +132,7 @@ VULKAN = Backend(
         uri_of=_uri_of,
         architectures_for=_architectures_for,
         remedy="install a Vulkan driver; `apt-get install mesa-vulkan-drivers libvulkan1` gives lavapipe",
+        brands=("llvmpipe", "lavapipe", "swiftshader"),
     ),
     misfit=_misfit,
     compiles_at_load=True,

@@ -4,15 +4,17 @@ import argparse
 import contextlib
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from generators.errors import InputError
 from generators.files import write_atomically
-from runner.cli.checking import check, conclude, machine_for, saving
+from runner.cli.checking import check, conclude, saving, warn
 from runner.engine import options
+from runner.engine.machine import Machine
 from runner.engine.recorder import Recorder, RunFile
 from runner.engine.selection import select
-from runner.engine.settings import check_positive
+from runner.engine.settings import Settings, check_positive
 from runner.engine.terms import Terms
 from runner.reports.roofline import check_can_plot, roofline
 from runner.reports.terminal import Progress
@@ -40,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     _check_options(arguments)
-    machine = machine_for(arguments)
+    machine = Machine(replace(Settings.of(vars(arguments)), no_emulate=True), warn)
     work = select(machine, arguments.sources)
     outputs = [
         Output("--json", arguments.json, Kind.RESULTS),

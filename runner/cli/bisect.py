@@ -15,6 +15,7 @@ from runner.engine.selection import select
 from runner.engine.settings import Settings
 from runner.engine.sources import read_sources
 from runner.results.failure import Failure
+from runner.results.outcome import SkipReason
 from runner.results.result import Result, Status
 from runner.triage.bisection import narrow_down
 from runner.triage.finding import Finder
@@ -70,8 +71,9 @@ def _check(source: str, version: str, settings: Settings) -> Result:
     machine = Machine(replace(settings, iree=environment), warn, tries_any_target=True)
     with contextlib.closing(Finder(machine)) as finder:
         result = finder.check_until_failure(select(machine, [source]))[-1].result
-    message = f": {result.message}" if result.failures else ""
-    print(f"{version}: {result.status} on {result.target}{message}", flush=True)
+    was_given_up = result.skip and result.skip.reason is SkipReason.NOT_EMULATED
+    message = f": {result.message}" if result.failures or was_given_up else ""
+    print(f"{version}: {result.shown_as} on {result.place}{message}", flush=True)
     return result
 
 
@@ -79,9 +81,8 @@ def _shows(result: Result, pursued: Failure) -> bool | None:
     """None if the release cannot tell: it fails in another way, or did not get that far."""
     if any(failure.is_like(pursued) for failure in result.failures):
         return True
-    if result.status is Status.VERIFIED or (result.status is Status.COMPILED and not pursued.stage.needs_device):
-        return False
-    return None
+    got_far_enough = result.was_called or not pursued.stage.needs_device
+    return False if result.status in (Status.VERIFIED, Status.COMPILED) and got_far_enough else None
 
 
 def _position(name: str, versions: list[str]) -> int:

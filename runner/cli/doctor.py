@@ -10,8 +10,8 @@ from runner.backends.targets import BACKENDS, Target
 from runner.cli.checking import machine_for
 from runner.compiler.toolchain import BuildSpec
 from runner.engine import options
+from runner.engine.job import InEmulator, OnDevices
 from runner.engine.machine import Machine
-from runner.results.outcome import Skip
 from runner.version import VERSION
 
 
@@ -55,10 +55,14 @@ def execute(arguments: argparse.Namespace) -> int:
 def _use(machine: Machine, backend: Backend) -> str:
     target = machine.resolve(Target(backend.name))
     placement = machine.placement_for(machine.builder(BuildSpec(target)))
-    if not isinstance(placement, Skip):
+    if isinstance(placement, OnDevices):
         return f"{target}: executed"
-    misfit = f"\n  {placement.text}" if machine.devices(backend).devices else ""
-    return f"{target}: compiled, NOT executed{misfit}"
+    if isinstance(placement, InEmulator):
+        how, skip = "compiled and emulated", placement.no_device
+    else:
+        how, skip = "compiled", placement
+    misfit = f"\n  {skip.text}" if machine.devices(backend).devices else ""
+    return f"{target}: {how}, NOT executed{misfit}"
 
 
 def _show_devices(machine: Machine, backend: Backend) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from generators.errors import InputError
 from runner.cli.checking import machine_for
 from runner.engine import options
+from runner.engine.job import InEmulator, Placement
 from runner.engine.settings import check_positive
 from runner.results.outcome import Skip
 from runner.triage.fuzz import FINDINGS, Fuzzer
@@ -17,7 +18,7 @@ from runner.triage.fuzz import FINDINGS, Fuzzer
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    options.add_options(add, options.BUILD, options.DEVICE, options.named("known_failures"))
+    options.add_options(add, options.BUILD, options.DEVICE, options.named("known_failures", "no_emulate"))
     length = parser.add_mutually_exclusive_group()
     length.add_argument("--seconds", type=float, default=60, metavar="S", help="how long to draw cases (default: 60)")
     length.add_argument("--cases", type=int, metavar="N", help="draw so many, however long they take")
@@ -37,8 +38,7 @@ def execute(arguments: argparse.Namespace) -> int:
     if (folder / FINDINGS).exists():
         raise InputError(f"{folder / FINDINGS}: holds earlier findings; choose another --out")
     fuzzer = Fuzzer(machine, target, seed=seed, folder=folder, say=functools.partial(print, flush=True))
-    idle = f", not executing: {fuzzer.placement.text}" if isinstance(fuzzer.placement, Skip) else ""
-    print(f"Fuzzing {target} with seed {seed}{idle}", flush=True)
+    print(f"Fuzzing {target} with seed {seed}{_without_device(fuzzer.placement)}", flush=True)
     try:
         fuzzer.run(math.inf if arguments.cases else arguments.seconds, arguments.cases)
     except KeyboardInterrupt:
@@ -46,6 +46,12 @@ def execute(arguments: argparse.Namespace) -> int:
         raise
     _summarize(fuzzer, folder)
     return 1 if fuzzer.bugs else 0
+
+
+def _without_device(placement: Placement) -> str:
+    if isinstance(placement, InEmulator):
+        return f", emulating and not executing: {placement.no_device.text}"
+    return f", not executing: {placement.text}" if isinstance(placement, Skip) else ""
 
 
 def _new_folder(stem: str) -> Path:

@@ -19,7 +19,7 @@ from runner.triage.reproducer import write_reproducer
 def add_case_arguments(parser: argparse.ArgumentParser) -> None:
     """Those of a failure's rerun command, so that `run` can just be replaced."""
     parser.add_argument("source", metavar="ID", help="the case; or a suite or folder, with --only ID")
-    others = options.named("only", "known_failures", "require_device", "compile_only")
+    others = options.named("only", "known_failures", "require_device", "compile_only", "no_emulate")
     options.add_options(parser.add_argument, options.BUILD, options.DEVICE, others)
 
 
@@ -44,7 +44,7 @@ def named_finding(arguments: argparse.Namespace) -> Iterator[tuple[Finder, Findi
 
 def write(folder: Path, finding: Finding, trial: Trial | None) -> None:
     copies = write_reproducer(folder, finding, trial)
-    print(f"{finding.job.case.id} fails on {finding.job.target} at stage {finding.failure.stage}:")
+    print(f"{finding.job.case.id} fails on {finding.result.place} at stage {finding.failure.stage}:")
     print("  " + describe(finding.result).replace("\n", "\n  "))
     for copy in copies:
         print(f"Kept {copy}, since you may have edited the earlier file.")

@@ -21,7 +21,7 @@ from generators.suite.case import Case, Pipeline, RequiredInstruction
 from runner.backends.backend import Needs
 from runner.backends.targets import Target
 from runner.compiler.audit.evidence import Dispatch, Evidence
-from runner.compiler.build import Build, Compiled, Module
+from runner.compiler.build import Build, Compiled, Module, ModuleCode
 from runner.compiler.cache import digest
 from runner.compiler.diagnostics import diagnostic
 from runner.engine.job import Batch, Job
@@ -44,6 +44,10 @@ class Prebuilt:
     iree_version: str
     needs: Needs | None
     builds: Mapping[Case, Build]
+
+    @property
+    def can_be_emulated(self) -> bool:
+        return all(build.module.code for build in self.builds.values() if isinstance(build, Compiled))
 
     def build(self, cases: Sequence[Case], apart: Collection[Case]) -> dict[Case, Build]:
         return {case: self.builds[case] for case in cases}
@@ -71,6 +75,7 @@ class Bundle:
 class _StoredModule:
     sha256: str
     kernels: int
+    code: str = ""  # The hash of what the emulator needs. Empty if it is not in the bundle.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,28 +111,37 @@ class _Manifest:
 
 def write_bundle(path: Path, batches: Sequence[Batch], builds: Mapping[Job, Build]) -> None:
     """The batches come from one run, so they agree on the compiler and on what is allowed."""
+    members: dict[str, bytes] = {}
+    stored: dict[Module, _StoredModule] = {}
+    for module in dict.fromkeys(build.module for build in builds.values() if isinstance(build, Compiled)):
+        stored[module] = _StoredModule(module.sha256, module.kernel_count)
+        members[_member(module.sha256)] = module.content
+        if module.code:
+            code = json.dumps(to_json(module.code)).encode()
+            stored[module] = replace(stored[module], code=digest(code))
+            members[_code_member(digest(code))] = code
     manifest = _Manifest(
         format=FORMAT,
         iree=batches[0].source.iree_version,
         allow=batches[0].jobs[0].allow,
-        batches=tuple(_stored_batch(batch, builds) for batch in batches),
+        batches=tuple(_stored_batch(batch, builds, stored) for batch in batches),
     )
     record = to_json(manifest)
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as file:
         file.writestr(_MANIFEST, json.dumps(record | {"sha256": _checksum(record)}, indent=1))
-        for module in dict.fromkeys(build.module for build in builds.values() if isinstance(build, Compiled)):
-            file.writestr(_member(module.sha256), module.content)
+        for name, content in members.items():
+            file.writestr(name, content)
     write_atomically(path, archive.getvalue())
 
 
-def _stored_batch(batch: Batch, builds: Mapping[Job, Build]) -> _StoredBatch:
+def _stored_batch(batch: Batch, builds: Mapping[Job, Build], modules: Mapping[Module, _StoredModule]) -> _StoredBatch:
     spec = batch.jobs[0].spec
-    cases = tuple(_stored_case(job.case, builds[job]) for job in batch.jobs)
+    cases = tuple(_stored_case(job.case, builds[job], modules) for job in batch.jobs)
     return _StoredBatch(target=str(spec.target), flags=spec.flags, needs=batch.source.needs, cases=cases)
 
 
-def _stored_case(case: Case, build: Build) -> _StoredCase:
+def _stored_case(case: Case, build: Build, modules: Mapping[Module, _StoredModule]) -> _StoredCase:
     stored = _StoredCase(
         config=case.config.id,
         pipeline=case.pipeline.name,
@@ -137,7 +151,7 @@ def _stored_case(case: Case, build: Build) -> _StoredCase:
     )
     if isinstance(build, Failure):
         return replace(stored, error=build.message, failure=build)
-    stored = replace(stored, module=_StoredModule(build.module.sha256, build.module.kernel_count))
+    stored = replace(stored, module=modules[build.module])
     if build.evidence:
         stored = replace(stored, dispatches=build.evidence.dispatches, unreadable=build.evidence.unreadable)
     return replace(stored, warnings=build.warnings)
@@ -163,11 +177,18 @@ def read_bundle(path: Path) -> Bundle:
 def _read_modules(file: zipfile.ZipFile, cases: Iterable[_StoredCase]) -> dict[_StoredModule, Module]:
     modules = {}
     for stored in {case.module for case in cases if case.module}:
-        content = _read(file, _member(stored.sha256))
-        if digest(content) != stored.sha256:
-            raise ValueError(f"{_member(stored.sha256)} does not match its hash")
-        modules[stored] = Module(content=content, sha256=stored.sha256, kernel_count=stored.kernels)
+        content, code = _read_checked(file, _member(stored.sha256), stored.sha256), None
+        if stored.code:
+            code = from_json(ModuleCode, json.loads(_read_checked(file, _code_member(stored.code), stored.code)))
+        modules[stored] = Module(content=content, sha256=stored.sha256, kernel_count=stored.kernels, code=code)
     return modules
+
+
+def _read_checked(file: zipfile.ZipFile, name: str, sha256: str) -> bytes:
+    content = _read(file, name)
+    if digest(content) != sha256:
+        raise ValueError(f"{name} does not match its hash")
+    return content
 
 
 def _batches(manifest: _Manifest, modules: Mapping[_StoredModule, Module], path: Path) -> Iterator[Prebuilt]:
@@ -202,6 +223,10 @@ def _build(stored: _StoredCase, modules: Mapping[_StoredModule, Module]) -> Buil
 
 def _member(sha256: str) -> str:
     return f"modules/{sha256}.vmfb"
+
+
+def _code_member(sha256: str) -> str:
+    return f"code/{sha256}.json"
 
 
 def _checksum(manifest: dict[str, Any]) -> str:

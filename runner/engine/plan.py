@@ -11,13 +11,14 @@ from generators.config import GemmConfig, kernel_name
 from generators.errors import InputError
 from generators.suite.case import Pipeline
 from runner.compiler.toolchain import BuildSpec
-from runner.engine.job import Batch, Job, OnDevices
+from runner.engine.job import Batch, InEmulator, Job, Placement
+from runner.engine.limits import not_emulated
 from runner.engine.machine import Machine
 from runner.engine.shards import cost
 from runner.results.outcome import Skip
 
 if TYPE_CHECKING:
-    from runner.engine.bundle import Bundle
+    from runner.engine.bundle import Bundle, Prebuilt
 
 # Compiling costs less per kernel up to about here, and a failure in the batch costs more beyond.
 BATCH_SIZE = 16
@@ -36,7 +37,7 @@ def plan(machine: Machine, jobs: Iterable[Job], *, processes: int, shares_cores:
         placement = machine.placement_for(builder)
         if shares_cores:
             builder = replace(builder, toolchain=replace(builder.toolchain, threads=False))
-        is_executed = isinstance(placement, OnDevices)
+        is_executed = not isinstance(placement, Skip)
         chunks = chunk(members, lambda job: job.case.config, processes=processes, is_executed=is_executed)
         batches += [Batch(tuple(each), builder, placement) for each in chunks]
     return batches
@@ -44,24 +45,29 @@ def plan(machine: Machine, jobs: Iterable[Job], *, processes: int, shares_cores:
 
 def plan_bundle(machine: Machine, bundle: Bundle, jobs: Iterable[Job]) -> list[Batch]:
     """The bundle's own batches, with this machine's devices. Refuses what the machine cannot run."""
-    compile_only, runtime = machine.settings.compile_only, machine.installation.runtime
-    if not compile_only and runtime and runtime.version not in ("", bundle.iree_version):
-        raise InputError(
-            f"{bundle.path}: compiled by IREE {bundle.iree_version}, but the runtime is {runtime.version}; "
-            "install the iree-base-runtime of that version"
-        )
     waiting = {(job.target, job.case): job for job in jobs if job.bundle == bundle.path}
     batches = []
     for prebuilt in bundle.batches:
         keys = [(prebuilt.target, case) for case in prebuilt.builds]
         if members := [waiting.pop(key) for key in keys if key in waiting]:
-            placement = machine.placement(prebuilt.target, prebuilt.needs)
-            if isinstance(placement, Skip) and not compile_only:
-                raise InputError(
-                    f"{bundle.path}: cannot run here: {placement.text}. --compile-only shows its compile results"
-                )
-            batches.append(Batch(tuple(members), prebuilt, placement))
+            batches.append(Batch(tuple(members), prebuilt, _bundle_placement(machine, bundle, prebuilt)))
     return batches
+
+
+def _bundle_placement(machine: Machine, bundle: Bundle, prebuilt: Prebuilt) -> Placement:
+    placement, runtime = machine.placement(prebuilt.target, prebuilt.needs), machine.installation.runtime
+    if isinstance(placement, InEmulator) and not prebuilt.can_be_emulated:
+        placement = not_emulated(placement, "the bundle lacks the code that the emulator needs")
+    if machine.settings.compile_only or isinstance(placement, InEmulator):
+        return placement
+    if runtime and runtime.version not in ("", bundle.iree_version):
+        raise InputError(
+            f"{bundle.path}: compiled by IREE {bundle.iree_version}, but the runtime is {runtime.version}; "
+            "install the iree-base-runtime of that version"
+        )
+    if isinstance(placement, Skip):
+        raise InputError(f"{bundle.path}: cannot run here: {placement.text}. --compile-only shows its compile results")
+    return placement
 
 
 def chunk(

@@ -22,7 +22,7 @@ class GemmFile(pytest.File):
 
 
 class GemmItem(pytest.Item):
-    """Only a verified case passes. One that was just compiled is a skip. Items of several files may share a job."""
+    """Only a verified case passes: one that was compiled or emulated is a skip. Several items may share a job."""
 
     def __init__(self, *, job: JobKey, **others: Any) -> None:
         super().__init__(**others)
@@ -38,7 +38,7 @@ class GemmItem(pytest.Item):
         if result.status is Status.KNOWN_FAILURE:
             pytest.xfail(result.known_reason)
         if result.status is not Status.VERIFIED:
-            raise pytest.skip.Exception(f"{result.status}, {result.message}", _use_item_location=True)
+            raise pytest.skip.Exception(f"{result.shown_as}, {result.message}", _use_item_location=True)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.name

@@ -23,14 +23,18 @@ from runner.reports.junit import junit
 from runner.reports.summary import summary
 from runner.results.failure import Diagnostic, Failure, Stage
 from runner.results.judge import judge, judge_run
-from runner.results.result import Result, Status
+from runner.results.result import Result, Shown
 from runner.results.results_file import result_from_json, run_to_text
 from runner.results.run import Run
 from runner.system.outputs import Kind, Output, check_outputs
 from runner.system.records import from_json
 
 # For pytest's count of them, and its letter.
-_SKIPS = {Status.COMPILED: ("compiled but not executed", "c"), Status.UNSUPPORTED: ("unsupported", "u")}
+_SKIPS = {
+    Shown.EMULATED: ("emulated", "e"),
+    Shown.COMPILED: ("compiled but not executed", "c"),
+    Shown.UNSUPPORTED: ("unsupported", "u"),
+}
 
 
 class Reporter:
@@ -39,7 +43,7 @@ class Reporter:
         self._driver = driver
         self._recorder: Recorder | None = None  # Until the first job is announced.
         self._announced: dict[str, Announcement] = {}  # By node ID, while the test runs.
-        self._statuses: dict[str, Status] = {}
+        self._statuses: dict[str, Shown] = {}
         self._lost: set[str] = set()  # The jobs whose test ended without a result.
         self._closing_lines: list[str] = []
         try:
@@ -68,7 +72,7 @@ class Reporter:
             return
         announcement = self._announced.pop(report.nodeid)
         if line := dict(report.user_properties).get(RESULT_PROPERTY):
-            self._statuses[report.nodeid] = self._record(announcement.job, str(line)).status
+            self._statuses[report.nodeid] = self._record(announcement.job, str(line)).shown_as
         elif report.failed:
             self._lost.add(announcement.job)
             self._recorder.record(announcement.job, _lost(announcement, report))

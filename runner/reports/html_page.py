@@ -52,6 +52,7 @@ def _case(result: Result) -> dict[str, Any]:
         how_often = "Always" if result.wrong_repeats == result.repeats else "Sometimes"
         notes.append(f"{how_often} wrong: {result.wrong_repeats} of {result.repeats} runs")
     notes += [f"Device: {result.device}"] if result.device else []
+    notes += ["Emulated, not executed on a device"] if result.emulated else []
     notes += [f"Flags: {' '.join(result.flags)}"] if result.flags else []
     notes += [f"Warning: {warning}" for warning in result.warnings]
     details = {

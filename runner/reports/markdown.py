@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from runner.reports.markup import code, code_block, document, left_out, prose, table
 from runner.reports.overview import LEGEND, STATUS_LABELS, TIMING_COLUMNS, Overview, Section, cases
-from runner.results.result import Result, Status
+from runner.results.result import Result, Shown
 
 _MAX_GROUPS = 30
 _MAX_CASES = 5
@@ -46,7 +46,7 @@ def _blocks(overview: Overview) -> Iterator[str]:
         yield from left_out(len(overview.timings), _MAX_ROWS)
 
 
-def _counts(counts: Counter[Status], separator: str) -> str:
+def _counts(counts: Counter[Shown], separator: str) -> str:
     return separator.join(
         f"{sign} {counts[status]:,} {word}" for status, (sign, word) in STATUS_LABELS.items() if counts[status]
     )
@@ -55,7 +55,7 @@ def _counts(counts: Counter[Status], separator: str) -> str:
 def _failures(section: Section) -> Iterator[str]:
     for cause, results in section.groups[:_MAX_GROUPS]:
         yield f"### {code(cause)}: {cases(len(results))}"
-        rows = ([code(each.id), code(each.target), _what_happened(each)] for each in results[:_MAX_CASES])
+        rows = ([code(each.id), code(each.place), _what_happened(each)] for each in results[:_MAX_CASES])
         yield table(["Case", "Target", "Message"], rows)
         yield from left_out(len(results), _MAX_CASES)
         # A command that is cut short would do something else.

@@ -9,21 +9,23 @@ from generators.config import GemmConfig, spell_types
 from generators.errors import InputError
 from runner.reports.causes import cause_of
 from runner.results.failure import gist
-from runner.results.result import Result, Status
+from runner.results.result import Result, Shown, Status
 from runner.results.run import Run
 from runner.results.timing import Timing
 
 # In the order shown. Each has a sign and a word, so that none relies on its colour.
 STATUS_LABELS = {
-    Status.FAILED: ("✗", "failed"),
-    Status.UNEXPECTED_PASS: ("!", "passed unexpectedly"),
-    Status.VERIFIED: ("✓", "verified"),
-    Status.COMPILED: ("○", "compiled only"),
-    Status.KNOWN_FAILURE: ("△", "known to fail"),
-    Status.UNSUPPORTED: ("−", "unsupported"),
+    Shown.FAILED: ("✗", "failed"),
+    Shown.UNEXPECTED_PASS: ("!", "passed unexpectedly"),
+    Shown.VERIFIED: ("✓", "verified"),
+    Shown.EMULATED: ("◐", "emulated"),
+    Shown.COMPILED: ("○", "compiled only"),
+    Shown.KNOWN_FAILURE: ("△", "known to fail"),
+    Shown.UNSUPPORTED: ("−", "unsupported"),
 }
 LEGEND = (
     "Verified: executed, and every element is right. "
+    "Emulated: right in the emulator, but not executed on a device. "
     "Compiled only: not executed, so nothing is known about its results."
 )
 TIMING_COLUMNS = ("Case", "Target", "Median µs", "Spread", "TFLOP/s", "GB/s", "FLOP/byte", "BLAS µs")
@@ -48,9 +50,9 @@ class Overview:
     gaps: Sequence[str]
     not_executed: list[str]
     facts: list[tuple[str, str]]
-    totals: Counter[Status]
+    totals: Counter[Shown]
     devices: dict[str, str]  # For each target: what it was executed on, or "not executed".
-    grid: dict[str, dict[str, Counter[Status]]]  # By types, then target. The last row is the sum.
+    grid: dict[str, dict[str, Counter[Shown]]]  # By types, then target. The last row is the sum.
     sections: list[Section]
     timings: list[tuple[str, ...]]
 
@@ -112,6 +114,8 @@ def _verdict(results: Sequence[Result], failing: int, gaps: Sequence[str]) -> st
         verdict = f"{failing:,} of {cases(len(results))} {'fails' if failing == 1 else 'fail'} the run"
     elif any(result.was_executed for result in results):
         verdict = f"No unexpected failure in {cases(len(results))}"
+    elif any(result.emulated for result in results):
+        verdict = "Nothing was executed on a device, and emulation found no unexpected failure"
     else:
         verdict = "Nothing was executed"
     return f"{verdict}, and results are missing" if gaps else verdict
@@ -122,7 +126,11 @@ def _devices(results: Sequence[Result]) -> dict[str, str]:
     for result in results:
         if result.was_executed:
             names[result.target].add(result.device or "an unnamed device")
-    return {target: ", ".join(sorted(each)) or "not executed" for target, each in names.items()}
+    emulated = {result.target for result in results if result.emulated}
+    return {
+        target: ", ".join(sorted(each)) or ("not executed, but emulated" if target in emulated else "not executed")
+        for target, each in names.items()
+    }
 
 
 def _not_executed(results: Sequence[Result], named: set[str]) -> list[str]:
@@ -133,9 +141,10 @@ def _not_executed(results: Sequence[Result], named: set[str]) -> list[str]:
     sentences = []
     for backend, own in sorted(by_backend.items()):
         executed = [result for result in own if result.was_executed]
-        compiled = sum(result.status is Status.COMPILED for result in own)
         if not executed:
-            rest = f": {cases(compiled)} compiled, and none verified" if compiled else ""
+            counts = Counter(result.shown_as for result in own)
+            done = [f"{cases(counts[each])} {each}" for each in (Shown.EMULATED, Shown.COMPILED) if counts[each]]
+            rest = f": {', '.join(done)}, and none verified" if done else ""
             sentences.append(f"{backend} was not executed{rest}.")
         elif backend in named:
             devices = ", ".join(dict.fromkeys(_devices(executed).values()))
@@ -143,9 +152,9 @@ def _not_executed(results: Sequence[Result], named: set[str]) -> list[str]:
     return sentences
 
 
-def _grid(results: Sequence[Result]) -> dict[str, dict[str, Counter[Status]]]:
-    rows: dict[str, dict[str, Counter[Status]]] = defaultdict(lambda: defaultdict(Counter))
-    total: dict[str, Counter[Status]] = defaultdict(Counter)
+def _grid(results: Sequence[Result]) -> dict[str, dict[str, Counter[Shown]]]:
+    rows: dict[str, dict[str, Counter[Shown]]] = defaultdict(lambda: defaultdict(Counter))
+    total: dict[str, Counter[Shown]] = defaultdict(Counter)
     for result in results:
         for row in (rows[types_of_case(result.config_id)], total):
             row[result.target][result.counted_as] += 1
@@ -160,14 +169,15 @@ def _sections(results: Sequence[Result]) -> list[Section]:
                 groups[key].append(result)
         return sorted(groups.items(), key=lambda group: (-len(group[1]), group[0]))
 
-    def reasons(status: Status) -> Callable[[Result], Iterable[str]]:
-        return lambda result: _reasons(result) if result.status is status and not result.fails_run else ()
+    def reasons(status: Shown) -> Callable[[Result], Iterable[str]]:
+        return lambda result: _reasons(result) if result.shown_as is status and not result.fails_run else ()
 
     sections = [
         Section("Failures", grouped(lambda result: [cause_of(result)] if result.fails_run else ()), is_failure=True),
-        Section("Known failures", grouped(reasons(Status.KNOWN_FAILURE))),
-        Section("Compiled only", grouped(reasons(Status.COMPILED))),
-        Section("Unsupported", grouped(reasons(Status.UNSUPPORTED))),
+        Section("Known failures", grouped(reasons(Shown.KNOWN_FAILURE))),
+        Section("Emulated", grouped(reasons(Shown.EMULATED))),
+        Section("Compiled only", grouped(reasons(Shown.COMPILED))),
+        Section("Unsupported", grouped(reasons(Shown.UNSUPPORTED))),
         Section("Allowances", grouped(lambda result: result.allowances)),
         Section("Warnings", grouped(lambda result: [gist(each) for each in result.warnings])),
     ]

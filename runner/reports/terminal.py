@@ -24,6 +24,8 @@ def describe(result: Result) -> str:
     if result.cause:
         lines.append(f"cause: {result.cause}")
     lines += map(str, result.resembles)
+    if result.emulated and result.stage and result.stage.needs_device:
+        lines.append("emulated: this was not seen on a device")
     if result.allowances and result.stage is Stage.CHECK:
         lines.append(f"allowed: {', '.join(result.allowances)}")
     return "\n".join([*lines, f"rerun: {result.rerun}"])

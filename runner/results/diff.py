@@ -17,6 +17,7 @@ class Change(Enum):
     NEWLY_FAILING = "Newly failing", True
     MISSING = "Missing", True
     NO_LONGER_EXECUTED = "No longer executed", True
+    NO_LONGER_EMULATED = "No longer emulated", True
     OFF_MATRIX_INSTRUCTIONS = "No longer on matrix instructions", True
     SLOWER = "Slower", True
     FIXED = "Fixed", False
@@ -82,13 +83,15 @@ def _change_of_status(old: Result, new: Result) -> Change | None:
     failed_before, fails_now = _failing_stages(old), _failing_stages(new)
     if new.status is Status.FAILED and old.status is not Status.FAILED:
         return Change.NEWLY_FAILING
-    if fails_now and not failed_before and any(_reached(old, stage) for stage in fails_now):
+    if fails_now and not failed_before and any(_reached(old, stage, like=new) for stage in fails_now):
         return Change.NEWLY_FAILING
-    if old.was_executed and not new.was_executed and not fails_now:
+    if old.was_executed and not new.was_executed and (new.emulated or not fails_now):
         return Change.NO_LONGER_EXECUTED
-    if failed_before and not fails_now and all(_reached(new, stage) for stage in failed_before):
+    if old.emulated and not new.was_called and not fails_now:
+        return Change.NO_LONGER_EMULATED
+    if failed_before and not fails_now and all(_reached(new, stage, like=old) for stage in failed_before):
         return Change.FIXED
-    if old.status is not new.status:
+    if (old.status, old.emulated) != (new.status, new.emulated):
         return Change.STATUS
     if failed_before and not old.fails_as(new):
         return Change.FAILING_DIFFERENTLY
@@ -100,9 +103,11 @@ def _failing_stages(result: Result) -> set[Stage]:
     return {failure.stage for failure in result.failures}
 
 
-def _reached(result: Result, stage: Stage) -> bool:
-    """For a result without failures: whether it shows that the stage passes."""
-    return result.was_executed or (result.status is not Status.UNSUPPORTED and not stage.needs_device)
+def _reached(result: Result, stage: Stage, like: Result) -> bool:
+    """For a result without failures: whether it shows that the stage passes, in the emulator or out of it alike."""
+    if stage.needs_device:
+        return result.was_called and result.emulated == like.emulated
+    return result.status is not Status.UNSUPPORTED
 
 
 def _changes_of_kernel(old: Result, new: Result) -> Iterator[tuple[Change, str]]:
@@ -119,7 +124,9 @@ def _changes_of_kernel(old: Result, new: Result) -> Iterator[tuple[Change, str]]
 
 
 def _state(result: Result) -> str:
-    return f"{result.status} at {result.stage}" if result.stage else str(result.status)
+    if not result.stage:
+        return str(result.shown_as)
+    return f"{result.status} at {result.stage}" + (", emulated" if result.emulated else "")
 
 
 def _why(result: Result) -> str:

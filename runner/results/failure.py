@@ -311,6 +311,11 @@ class Failure:
         return is_unsteady or (self.repeats is not None and self.repeats.wrong < self.repeats.calls)
 
     @property
+    def may_be_hidden(self) -> bool:
+        """Whether a device may give the right values all the same."""
+        return isinstance(self.symptom, Hazard) and self.symptom.rule is not HazardRule.ILLEGAL_LAUNCH
+
+    @property
     def pattern(self) -> str:
         """Empty, except at stage `check`."""
         if isinstance(self.symptom, ChangedInput):

@@ -9,7 +9,7 @@ from runner.results.coverage import find_gaps, parts_of
 from runner.results.result import Result, Status
 from runner.results.run import Environment, Part, Run
 
-# A failure beats a pass, and executed beats compiled.
+# A failure beats a pass, executed beats emulated, and that beats compiled.
 _WENT_WRONG = (Status.FAILED, Status.UNEXPECTED_PASS, Status.KNOWN_FAILURE)
 _PRECEDENCE = (*_WENT_WRONG, Status.VERIFIED, Status.COMPILED, Status.UNSUPPORTED)
 
@@ -33,15 +33,16 @@ def merge(runs: Mapping[Path, Run], expected_shards: int | None = None) -> Merge
     return Merged(Run(results, replace(environment, planned=len(results), complete=not gaps)), gaps)
 
 
-def _rank(result: Result) -> tuple[int, bool, bool, bool]:
+def _rank(result: Result) -> tuple[int, ...]:
     """The lowest stands."""
-    return _PRECEDENCE.index(result.status), not result.was_executed, not result.fails_run, not result.timing
+    merits = result.was_executed, result.fails_run, result.emulated, bool(result.timing)
+    return _PRECEDENCE.index(result.status), *(not merit for merit in merits)
 
 
 def _combine(rivals: list[Result]) -> Result:
     best, *others = sorted(rivals, key=_rank)
     notes = [
-        f"{other.status} in another run: {other.message}"
+        f"{other.status} in another run{', emulated' if other.emulated else ''}: {other.message}"
         for other in others
         if other.status in _WENT_WRONG and not (other.status is best.status and other.fails_as(best))
     ]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from generators.config import GemmConfig, multiply_adds, operations_of, spell_types
 from generators.suite.tables import toml_value
-from runner.results.failure import Crash, Failure, Stage
+from runner.results.failure import Crash, Failure, Hazard, Stage
 from runner.results.judge import unexcused
 from runner.results.known_failures import MOST_EXAMPLES, KnownFailure
 from runner.results.rejudging import Rejudged
@@ -18,6 +18,7 @@ from runner.results.signature import PATTERNS
 UNEXPLAINED = "Yet to be explained."
 
 _NO_MODEL_FITS = "None fits, so only the very values that were seen are excused."
+_EMULATOR = "emulator"  # As a `device`, it matches no real one.
 
 # Paths, function names, types, addresses and sizes change from case to case, or from run to run.
 _VARYING = re.compile(r"\S*/\S*|@?gemm_\w+|0x[0-9a-fA-F]+|(?<![A-Za-z_\d])\d\w*|[\x00-\x1f\ud800-\udfff]")
@@ -81,8 +82,10 @@ def _bugs_behind(failure: Failure, result: Result, entries: Sequence[KnownFailur
         for fault in sorted(fewest_unknown):
             yield _Bug(stage, kind=fault, fault=fault)
     elif stage is Stage.CHECK:
-        if failure.pattern in PATTERNS and result.device:
-            yield _Bug(stage, kind=result.cause or "wrong values", device=result.device)
+        if failure.pattern in PATTERNS and (device := _EMULATOR if result.emulated else result.device):
+            yield _Bug(stage, kind=result.cause or "wrong values", device=device)
+    elif isinstance(symptom, Hazard):
+        yield _Bug(stage, symptom.kind, diagnostic=symptom.kind)
     elif isinstance(symptom, Crash) and symptom.signal:
         kind = f"{symptom.signal} {symptom.site.rpartition('::')[2]}"
         yield _Bug(stage, kind, diagnostic=_diagnostic(symptom.text), signal=symptom.signal, stack=symptom.site)
@@ -128,7 +131,7 @@ def _entry_text(name: str, reason: str, bug: _Bug, members: list[_Member]) -> st
     }
     if bug.device:
         values |= _pinned_values(bug, members)
-    values["examples"] = _examples(results)
+    values["examples"] = _examples(results, bug.stage)
     lines = ["[[failure]]", *(f"{key} = {toml_value(value)}" for key, value in values.items() if value)]
     devices = sorted({result.device for result in results} - {""})
     if devices and bug.stage.needs_device and not bug.device:
@@ -161,13 +164,20 @@ def _common_traits(configs: Sequence[GemmConfig]) -> dict[str, Any]:
     return traits
 
 
-def _examples(results: Sequence[Result]) -> list[dict[str, Any]]:
+def _examples(results: Sequence[Result], stage: Stage) -> list[dict[str, Any]]:
     """The smallest case of each target, and then the next smallest. One that only sometimes fails comes last."""
     steady = sorted(results, key=lambda result: any(failure.is_intermittent for failure in result.failures))
     first_of_target = {result.target: result for result in reversed(steady)}
     ranked = sorted(steady, key=lambda result: first_of_target[result.target] is not result)
-    cases = dict.fromkeys(
-        (result.config_id if result.flags else result.id, result.target, result.flags) for result in ranked
-    )
-    examples = [{"id": id, "target": target, "flags": list(flags)} for id, target, flags in cases]
-    return [{key: value for key, value in example.items() if value} for example in examples[:MOST_EXAMPLES]]
+    examples: list[dict[str, Any]] = []
+    for result in ranked:
+        values = {
+            "id": result.config_id if result.flags else result.id,
+            "target": result.target,
+            "flags": list(result.flags),
+            "emulated": result.emulated and stage.needs_device,
+        }
+        example = {key: value for key, value in values.items() if value}
+        if example not in examples and len(examples) < MOST_EXAMPLES:
+            examples.append(example)
+    return examples

@@ -11,7 +11,7 @@ from generators.suite.case import target_matches
 from generators.suite.selector import Selector
 from generators.suite.tables import Table
 from generators.suite.versions import in_range
-from runner.backends.targets import backend_of_pattern, target_names
+from runner.backends.targets import backend_of_pattern, may_be_gpu_of, target_names
 from runner.results.outcome import Outcome
 
 KEYS = ("targets", "device", "features", "iree", "flags", "any_flags", "without_flags", "where", "ids")
@@ -87,10 +87,14 @@ class Scope:
             yield Difference("without_flags", f"without {' '.join(given)}")
         if not has_features(outcome, self.features):
             yield Difference("features", f"on targets with the features {' '.join(self.features)}")
-        if self.device not in outcome.device:
+        if not self._covers_device(outcome):
             yield Difference("device", f"on {self.device}, and this is {outcome.device or 'no device'}")
         if (self.ids or self.where) and outcome.id not in self.ids and not self.selects(outcome.config):
             yield self._difference_of_case(outcome.config)
+
+    def _covers_device(self, outcome: Outcome) -> bool:
+        """The emulator stands for every GPU of its back end."""
+        return may_be_gpu_of(outcome.target, self.device) if outcome.emulated else self.device in outcome.device
 
     def selects(self, config: GemmConfig) -> bool:
         configs = [config, *problems(config)] if self.looks_into_groups and config.groups else [config]

@@ -7,15 +7,16 @@ from runner.compiler.build import Build, Compiled
 from runner.compiler.builder import Builder
 from runner.device.executor import DeviceError
 from runner.engine.checker import Checker
-from runner.engine.job import Batch, Checked, Job, OnDevices, Placement
+from runner.engine.job import Batch, Checked, InEmulator, Job, Placement
 from runner.engine.machine import Machine
 from runner.engine.stages import as_kernel, contract_of
 from runner.engine.terms import Terms
 from runner.engine.work import Work
 from runner.oracle.kernel import Kernel
 from runner.oracle.trials import Trial
-from runner.results.failure import Failure
+from runner.results.failure import Failure, Hazard, WrongValues
 from runner.results.judge import unexcused
+from runner.results.outcome import Skip
 from runner.results.result import Result
 from runner.triage import values
 
@@ -31,6 +32,11 @@ class Finding:
     @property
     def is_news(self) -> bool:
         return self.failure in unexcused(self.result, self.machine.known_failures)
+
+    @property
+    def is_emulated(self) -> bool:
+        """Whether it is the emulator that found it."""
+        return self.result.emulated and self.failure.stage.needs_device
 
     @property
     def builder(self) -> Builder:
@@ -81,14 +87,17 @@ class Finder:
         tried = self.check_until_failure(work)
         if failure := tried[-1].result.failure:
             return self._finding(tried[-1], failure)
-        verdicts = ", ".join(f"{each.result.status} on {each.job.target}" for each in tried)
+        verdicts = ", ".join(f"{each.result.shown_as} on {each.job.target}" for each in tried)
         case_id = work.jobs[0].case.id
         raise InputError(f"{case_id} does not fail: it is {verdicts}. Are --target and --compile-flag right?")
 
     def failing_trial(self, finding: Finding) -> Trial | None:
         """The operands on which it goes wrong. None for a failure that comes before any are needed."""
         config, contract = finding.job.case.config, contract_of(finding.result, self.machine.settings)
-        return values.failing_trial(config, contract, finding.failure, lambda: self._fresh_kernel(finding))
+        failure = finding.failure
+        if isinstance(failure.symptom, Hazard):  # Any operands have it, but a GPU can show it only by wrong values.
+            failure = next((each for each in finding.result.failures if isinstance(each.symptom, WrongValues)), failure)
+        return values.failing_trial(config, contract, failure, lambda: self._fresh_kernel(finding))
 
     def simplest_trial(self, finding: Finding) -> Trial | None:
         trial = self.failing_trial(finding)
@@ -102,8 +111,10 @@ class Finder:
     def _fresh_kernel(self, finding: Finding) -> Kernel:
         """In a new worker, where no earlier call has left anything in memory."""
         build, placement = finding.build, finding.placement
-        if not isinstance(build, Compiled) or not isinstance(placement, OnDevices):
+        if not isinstance(build, Compiled) or isinstance(placement, Skip):
             raise TypeError(f"a failure at stage {finding.failure.stage} has no kernel to call")
+        if isinstance(placement, InEmulator):
+            return self._checker.emulated_kernel(placement, build.module, finding.job)
         self._checker.close()
         executor = self._checker.executor(placement)
         try:

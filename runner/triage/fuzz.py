@@ -19,7 +19,7 @@ from runner.engine.plan import plan
 from runner.engine.pool import Pool
 from runner.engine.terms import Terms
 from runner.engine.work import describe
-from runner.results.failure import Crash, Failure, Timeout, WrongValues
+from runner.results.failure import Crash, Failure, Hazard, Timeout, WrongValues
 from runner.results.result import Result, Status
 from runner.results.results_file import write_run
 from runner.results.run import Run
@@ -48,7 +48,7 @@ class Bug:
     is_reduced: bool = False
 
     def explains(self, job: Job, failure: Failure) -> bool:
-        """A tool's own words name a bug. A bare crash or a wrong value does so only with the traits."""
+        """A tool's own words name a bug. A bare crash, a hazard or a wrong value does so only with the traits."""
         return failure.is_like(self.failure) and (_names_its_cause(failure) or _traits(self.job) <= _traits(job))
 
 
@@ -113,7 +113,7 @@ class Fuzzer:
 
     def _note(self, checked: Checked) -> None:
         job, result, failure = checked.job, checked.result, checked.result.failure
-        self.tried[result.status] += 1
+        self.tried[result.shown_as] += 1
         if result.status is Status.UNEXPECTED_PASS:
             self._say(f"{result.id} passes, though known failure {', '.join(result.stale_entries)} covers it")
         if result.status is not Status.FAILED or failure is None:
@@ -168,7 +168,7 @@ def _traits(job: Job) -> frozenset[str]:
 
 def _names_its_cause(failure: Failure) -> bool:
     match failure.symptom:
-        case Timeout() | WrongValues():
+        case Timeout() | WrongValues() | Hazard():
             return False
         case Crash() as crash:
             return bool(crash.text or crash.site)

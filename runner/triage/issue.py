@@ -9,7 +9,7 @@ import numpy as np
 from generators.config import spell_types
 from runner.oracle.numbers import Array
 from runner.oracle.trials import Trial
-from runner.results.failure import ChangedInput, Stage
+from runner.results.failure import ChangedInput, Failure, Hazard, Stage
 from runner.triage.finding import Finding
 
 _MOST_VALUES_SHOWN = 64
@@ -22,17 +22,25 @@ _TITLES = {
     Stage.CHECK: "gives wrong values",
 }
 
+_EMULATED = (
+    "By emulation, and not on a GPU. gemmcheck interpreted the module's host code and the optimised LLVM IR of its "
+    "kernels, which `--iree-hal-dump-executable-intermediates-to=DIR` writes out. So it is not a fault of LLVM's back "
+    "end or of a driver. `run.sh` needs a real GPU. Without one, this shows it:"
+)
+_ONLY_VALUES = "It checks the values, which a GPU may get right in spite of this bug."
+
 
 def issue_text(finding: Finding, trial: Trial | None, mlir: str, flags: tuple[str, ...]) -> str:
     config, failure = finding.job.case.config, finding.failure
-    what = "overwrites an input" if isinstance(failure.symptom, ChangedInput) else _TITLES[failure.stage]
+    promise = _ONLY_VALUES if failure.may_be_hidden else "It exits with 0 once the bug is mended."
     sections = [
-        f"# {config.M}x{config.N}x{config.K} {spell_types(config)} matmul {what} on {finding.job.target}",
+        f"# {config.M}x{config.N}x{config.K} {spell_types(config)} matmul {_what(failure)} on {finding.job.target}",
         "## What happens",
         _fenced(f"{failure.message}\n{finding.result.cause}"),
         *(_values(trial) if trial and failure.stage is Stage.CHECK else []),
+        *(["## How it was found", _EMULATED, _fenced(finding.result.rerun, "sh")] if finding.is_emulated else []),
         "## Steps to reproduce",
-        "Run `sh run.sh` in the attached folder. It exits with 0 once the bug is mended. It compiles this:",
+        f"Run `sh run.sh` in the attached folder. {promise} It compiles this:",
         _fenced(mlir, "mlir"),
         _fenced(shlex.join(["iree-compile", "repro.mlir", *flags, "-o", "repro.vmfb"]), "sh"),
         "## Versions",
@@ -41,12 +49,18 @@ def issue_text(finding: Finding, trial: Trial | None, mlir: str, flags: tuple[st
     return "\n\n".join(sections) + "\n"
 
 
+def _what(failure: Failure) -> str:
+    if isinstance(failure.symptom, Hazard):
+        return f"breaks a rule of the GPU ({failure.kind})"
+    return "overwrites an input" if isinstance(failure.symptom, ChangedInput) else _TITLES[failure.stage]
+
+
 def _versions(finding: Finding) -> str:
     result, runtime = finding.result, finding.machine.installation.runtime
     facts = {
         "Compiler": result.iree,
         "Runtime": runtime.label if runtime else "none",
-        "Device": result.device or "not needed",
+        "Device": "none: it was emulated" if finding.is_emulated else result.device or "not needed",
         "Host": f"{platform.system()} {platform.machine()}",
         "The target's features": " ".join(result.features or ()) or "unknown",
         "gemmcheck case": f"`{result.id}`",

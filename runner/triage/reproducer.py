@@ -20,7 +20,7 @@ from runner.results.failure import ChangedInput, Timeout, Violation
 from runner.triage.accepted import accepted_words
 from runner.triage.finding import Finding
 from runner.triage.issue import issue_text
-from runner.triage.script import audit_script, compile_script, execution_script
+from runner.triage.script import as_found_by_emulation, audit_script, compile_script, execution_script
 
 FORMAT = 1
 _RECORD = "repro.json"
@@ -118,6 +118,8 @@ def _execution_files(finding: Finding, trial: Trial, flags: tuple[str, ...], tim
         tensors = Signature(tensors.arguments, (*tensors.results, tensors.arguments[position]))
         function = _INPUT_RETURNER
     script = execution_script(flags, device=_device(finding), function=function, tensors=tensors, timeout=timeout)
+    if finding.is_emulated:
+        script = as_found_by_emulation(script, finding.failure)
     return files | {"run.sh": script}
 
 

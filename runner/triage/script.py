@@ -7,10 +7,11 @@ from generators.signature import Signature
 from runner.backends.instruction_set import InstructionSet
 from runner.compiler.audit.rules import search_for
 from runner.device.tensors import input_flag
-from runner.results.failure import Violation
+from runner.results.failure import Failure, Violation
 
-_HEAD = """#!/bin/sh
-# Exits with 0 once the bug is mended. Needs iree-compile and iree-run-module on PATH.
+_PROMISE = "Exits with 0 once the bug is mended."
+_HEAD = f"""#!/bin/sh
+# {_PROMISE} Needs iree-compile and iree-run-module on PATH.
 set -eu
 cd "$(dirname "$0")"
 work=$(mktemp -d)
@@ -58,6 +59,14 @@ def audit_script(flags: Sequence[str], isa: InstructionSet, violation: Violation
         'echo "The emitted code is as it should be."',
     ]
     return "\n".join(lines) + "\n"
+
+
+def as_found_by_emulation(script: str, failure: Failure) -> str:
+    origin = "This was found by emulation, and needs a real GPU here."
+    if not failure.may_be_hidden:
+        return script.replace(_PROMISE, f"{origin}\n# {_PROMISE}", 1)
+    caveat = f"Right values do not show that the bug is mended: a GPU may hide it ({failure.kind})."
+    return script.replace(_PROMISE, f"{origin}\n# {caveat}\n#", 1) + f"echo {shlex.quote(caveat)}\n"
 
 
 def execution_script(

@@ -15,7 +15,7 @@ from runner.oracle.draw import Draw
 from runner.oracle.faults.fitting import is_predicted_by_some_model
 from runner.oracle.kernel import CallError, Kernel
 from runner.oracle.trials import Part, Trial, Trials
-from runner.results.failure import INPUTS_PATTERN, Failure, Stage
+from runner.results.failure import INPUTS_PATTERN, Failure, Hazard, Stage
 
 _MOST_TRIES = 300  # B comes last, and gets as many again so that A cannot use up its share.
 _FINEST_SHARE = 1024  # The shortest run that is zeroed is this part of a tensor.
@@ -32,7 +32,7 @@ def failing_trial(
     trials = Trials(config, contract)
     patterns = (failure.pattern,) if failure.pattern in trials.patterns else trials.patterns
     candidates = (trial for pattern in patterns for trial in trials.of(pattern))
-    if failure.stage == Stage.LOAD:
+    if failure.stage == Stage.LOAD or isinstance(failure.symptom, Hazard):
         return next(candidates)
     kernel = fresh_kernel()
     for trial in candidates:

@@ -149,7 +149,6 @@ def _within_object(groups: Workgroups, request: Request, target: MemoryObject, s
     error = "CUDA_ERROR_ILLEGAL_ADDRESS" if groups.execution.architecture.is_nvidia else "a Memory access fault"
     text += f"; a GPU may stop with {error}"
     groups.report(HazardRule.WRITE_OUT_OF_BOUNDS if request.is_write else HazardRule.READ_OUT_OF_BOUNDS, text)
-    single_bytes = spans.split(
-        1
-    )  # Those inside are moved as ever, so that only values which depend on the rest suffer.
+    # The bytes inside are moved as ever, so that only values which depend on the rest suffer.
+    single_bytes = spans.split(1)
     return single_bytes.where((single_bytes.offsets >= 0) & (single_bytes.offsets < target.size))
