@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from runner.results.failure import INPUTS_PATTERN, Failure, Stage
 from runner.results.faults import Fault
+from runner.results.hazards import is_same_fault_on_a_gpu
 from runner.results.known_failures import KnownFailure
 from runner.results.outcome import Outcome, SkipReason
 from runner.results.resemblance import resemblances
@@ -74,24 +75,26 @@ def judge(outcome: Outcome, known_failures: Sequence[KnownFailure]) -> Result:
 def unexcused(outcome: Outcome, known_failures: Sequence[KnownFailure]) -> list[Failure]:
     """The failures that are news."""
     entries = [entry for entry in known_failures if entry.scope.covers(outcome)]
-    return [failure for failure in outcome.failures if not _excusing(failure, entries)]
+    return [failure for failure in outcome.failures if not _excusing(failure, outcome, entries)]
 
 
-def _excusing(failure: Failure, entries: Sequence[KnownFailure]) -> list[KnownFailure]:
+def _excusing(failure: Failure, outcome: Outcome, entries: Sequence[KnownFailure]) -> list[KnownFailure]:
     """Of the entries in scope. Wrong values may take several bugs to explain, and then each must be known."""
     showing = [entry for entry in entries if entry.signature.shows_in(failure)]
     known_faults = {entry.signature.fault for entry in showing}
     for faults in failure.explanations:
         if faults <= known_faults:
             return [entry for entry in showing if entry.signature.fault in faults]
-    return [entry for entry in showing if not entry.signature.fault]
+    return [entry for entry in showing if not entry.signature.fault] or [
+        entry for entry in entries if is_same_fault_on_a_gpu(entry.signature, failure, outcome.failures)
+    ]
 
 
 def _excuses(outcome: Outcome, entries: Sequence[KnownFailure]) -> tuple[Excuse, ...]:
     excuses = (
         Excuse(entry.name, entry.reason, entry.upstream, entry.signature.caveat(failure))
         for failure in outcome.failures
-        for entry in _excusing(failure, entries)
+        for entry in _excusing(failure, outcome, entries)
     )
     return tuple(dict.fromkeys(excuses))
 
@@ -100,6 +103,8 @@ def _was_disproved(entry: KnownFailure, outcome: Outcome) -> bool:
     """Whether the entry says that this case fails, and what it speaks of was tried, and did not fail so."""
     signature = entry.signature
     if not entry.must_show_in(outcome) or signature.stage not in outcome.reached:
+        return False
+    if outcome.skip and signature.stage.needs_device:  # The emulator gave up halfway.
         return False
     if outcome.loosened and signature.stage in (Stage.AUDIT, Stage.CHECK):
         return False

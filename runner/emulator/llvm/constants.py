@@ -25,7 +25,7 @@ def undefined(type: Type) -> Array:
 def numbers(type: Type, text: str) -> Array:
     """From a vector in angle brackets, or from one number that stands for every element."""
     if text.startswith("<"):
-        elements = [_number(type, element.split()[1]) for element in text[1:-1].split(",")]
+        elements = [_number(type, element.strip().partition(" ")[2]) for element in text[1:-1].split(",")]
     else:
         elements = [_number(type, text)] * type.count
     if len(elements) != type.count:
