@@ -1,7 +1,7 @@
 """How much one call may cost.
 
 Work is counted, not timed, so that the same cases are emulated on every machine. Its unit is one element
-of an operation on the call's data, which takes about a nanosecond.
+of an operation on the call's data, which takes a few nanoseconds.
 """
 
 import time
@@ -13,7 +13,7 @@ from runner.emulator.errors import NeverEnds, OverBudget
 
 WORK_PER_CALL = 1_000_000_000
 
-_WORK_PER_OPERATION = 2000  # What Python and numpy take to start one, however small.
+_WORK_PER_OPERATION = 6000  # What Python and numpy take to start one, however small.
 _CALLS_PER_TAPE = 4  # Work on addresses is done once and replayed from the tape, so it counts for this much less.
 _LEAST_USUAL_ROUNDS = 1024
 
