@@ -44,7 +44,7 @@ def test_only_runners_that_are_named_are_waited_for(plan):
     _, runs, expectations = plan(CUDA_RUNNER="self-hosted, h100", CUDA_ARCH="sm_89")
     lanes = {run["target"]: (run["labels"], run["mode"]) for run in runs}
     assert lanes["cuda:sm_89"] == (["self-hosted", "h100"], "--require-device")
-    assert lanes["rocm:gfx942"] == (["ubuntu-24.04"], "--compile-only")
+    assert lanes["rocm:gfx942"] == (["ubuntu-24.04"], "")
     assert "--not-executed=rocm" in expectations and "--not-executed=cuda" not in expectations
 
 
@@ -143,6 +143,7 @@ def test_two_nights(plan, shell, tmp_path, lavapipe):
     assert [step(script) for script in commands("report")] == [0, 0, 0]
     merged = json.loads((tmp_path / "out/merged.json").read_text())["results"]
     assert {r["target"] for r in merged if r["status"] == "verified"} == {"cpu:x86-64-v3", "vulkan:lavapipe"}
+    assert {r["target"] for r in merged if r["emulated"]} == {"cuda:sm_80", "rocm:gfx942"}
     assert "cuda was not executed" in (tmp_path / "out/summary-1.md").read_text()
     # The next night, a runner is named for ROCm, and is offline.
     assert shell("cp", "-r", "out", "previous").status == 0

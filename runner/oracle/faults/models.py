@@ -215,7 +215,8 @@ class RoundsThroughF32(FaultModel):
 
     def may_give(self, actual: Floats, sums: Sums, result: ElementType) -> Array:
         low, high = (round_to(round_to(end, _F32), result) for end in sums)
-        given: Array = (low <= actual) & (actual <= high)
+        overflows_to_nan = np.isnan(actual) & (np.isnan(low) | np.isnan(high))
+        given: Array = (low <= actual) & (actual <= high) | overflows_to_nan
         return given
 
 
