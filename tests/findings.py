@@ -12,7 +12,7 @@ GENERATED = re.compile(r"(?<=<!-- generated -->\n).*(?=<!-- end of generated -->
 
 SECTIONS = {
     "Wrong values": [Stage.CHECK, Stage.AUDIT],
-    "Failures at load and at run time": [Stage.LOAD, Stage.RUN],
+    "Failures at load and at run time, and races": [Stage.LOAD, Stage.RUN],
     "Compile failures": [Stage.COMPILE],
 }
 
@@ -33,6 +33,7 @@ def row(entry):
     where = ", ".join(f"`{target}`" for target in scope.targets) or "All"
     where += f" on {scope.device}" if scope.device else ""
     case = f"`{example.id}` on `{example.target}`" + "".join(f" `{flag}`" for flag in example.flags)
+    case += ", emulated" if example.emulated else ""
     return f"| {name} | {where} | {case} | {entry.reason} | {told_by(entry.signature)} |"
 
 

@@ -58,6 +58,12 @@ def gpu(folder, cases):
         at_most(f"{len(cases)} cases, `{target}`", ours, measure.floor(folder, cases, target), "floor", 1.2)
 
 
+def emulator(folder, _):
+    compiling, emulating, peak = measure.quick_tier(folder, "rocm:gfx942")
+    at_most("Emulating the quick tier on `rocm:gfx942`", emulating, compiling, "compiling it", 2)
+    row("Its largest process", "", f"{peak / 2**30:.2f} GiB", "under 1 GiB", peak < 2**30)
+
+
 def large(*_):
     ours, numpy, memory = measure.large_check()
     at_most("8192³ f16, one pattern", ours, numpy, "numpy", 0.1)
@@ -75,7 +81,7 @@ def lists(folder, _):
     row("`--help`", "the slowest of three commands", f"{seconds:.2f} s", "under 0.3 s", seconds < 0.3)
 
 
-PARTS = {part.__name__: part for part in (cpu, few, start, gpu, large, lists)}
+PARTS = {part.__name__: part for part in (cpu, few, start, gpu, emulator, large, lists)}
 
 parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
 parser.add_argument("--part", action="append", choices=PARTS, help="default: all")

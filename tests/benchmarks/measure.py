@@ -97,9 +97,23 @@ def gemmcheck(folder, configs, target, cache, status=0, one_core=False):
         "--cache-dir",
         folder / cache,
         "--known-failures=none",
+        "--no-emulate",
     )
     pin = (lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])) if one_core else None
     return timed(lambda: call(sys.executable, "-m", "runner", *words, status=status, preexec_fn=pin))
+
+
+def quick_tier(folder, target):
+    """Seconds to compile it, seconds to emulate it from the cache, and the bytes that the largest process then has."""
+    words = sys.executable, "-m", "runner", "run", f"--target={target}", f"--cache-dir={folder / 'tier'}"
+    compiling = timed(lambda: call(*words, "--no-emulate", cwd=folder))
+    started = time.perf_counter()
+    with subprocess.Popen(words, cwd=folder, stdout=subprocess.PIPE, text=True) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, output[-2000:]
+    assert "run in the emulator" in output, f"this machine has a device for {target}"
+    return compiling, time.perf_counter() - started, usage.ru_maxrss * 1024
 
 
 def one_warm_case(folder):
