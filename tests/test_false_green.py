@@ -123,7 +123,7 @@ def test_require_device_with_a_known_audit_failure(check, tmp_path):
     entry = '[[failure]]\nname = "a"\nreason = "b"\nstage = "audit"\ndiagnostic = "f32"\ntargets = "rocm"'
     (tmp_path / "known.toml").write_text(entry)
     words = *f32("64x64x64"), *NO_GPU, *DEMOTION, "--known-failures=known.toml"
-    assert check(*words).status == 0
+    assert check(*words, "--no-emulate").status == 0
     ran = check(*words, "--require-device")
     assert (ran.status, ran.results[0]["status"], ran.results[0]["fails_run"]) == (1, "known-failure", True)
 

@@ -102,8 +102,10 @@ def test_a_broken_library_is_not_called_absent(monkeypatch, tmp_path):
 
 
 def test_a_driver_without_a_gpu(check, host_with):
-    (result,) = check(COMPUTED, "--target", "rocm", env=host_with("") | {"HIP_VISIBLE_DEVICES": "9"}).results
-    assert result["message"] == "not executed: no AMD GPU: its driver finds none with HIP_VISIBLE_DEVICES='9'"
+    ran = check(COMPUTED, "--target", "rocm", env=host_with("") | {"HIP_VISIBLE_DEVICES": "9"})
+    why = "no AMD GPU: its driver finds none with HIP_VISIBLE_DEVICES='9'"
+    assert ran.results[0]["message"] == f"right in the emulator, but not executed on a device: {why}"
+    assert f"run in the emulator: {why}" in ran.out
 
 
 # Choosing a GPU.

@@ -22,7 +22,7 @@ def run_pytest(shell, gemmcheck, tmp_path):
 
 
 def test_compiled_does_not_read_as_passed(run_pytest):
-    ran = run_pytest("suites/", CPU, "--gemm-target=rocm:gfx90a", "-v")
+    ran = run_pytest("suites/", CPU, "--gemm-target=rocm:gfx90a", "--gemm-no-emulate", "-v")
     assert ran.status == 0
     assert re.search(r"4 passed, 4 compiled but not executed in", ran.out)
     assert "-rocm:gfx90a COMPILED" in ran.out

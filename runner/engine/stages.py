@@ -74,7 +74,7 @@ def after_execution(outcome: Outcome, job: Job, module: Module, executor: Execut
 
 def after_emulation(outcome: Outcome, kernel: EmulatedKernel, placement: InEmulator, settings: Settings) -> Outcome:
     """If the emulator gives up, what it has found until then stands. With nothing found, the case is just compiled."""
-    called = _after_calls(replace(outcome, emulated=True), kernel, settings)
+    called = _after_calls(replace(outcome, emulated=True, why_emulated=placement.no_device.text), kernel, settings)
     found = [Failure(Stage.RUN, hazard) for hazard in kernel.hazards]
     found += [each for each in called.failures if each.stage.needs_device and each.symptom is not kernel.why_given_up]
     called = replace(called, failures=(*outcome.failures, *found))

@@ -89,9 +89,12 @@ def _table(results: Sequence[Result], paint: Painter) -> list[str]:
 
 def _emulated(results: Sequence[Result]) -> list[str]:
     """With those that failed there, known or not."""
-    if not (targets := [result.target for result in results if result.emulated]):
-        return []
-    return [f"{', '.join(sorted(set(targets)))}: {len(targets)} not executed on a device, but run in the emulator"]
+    targets: dict[str, list[str]] = defaultdict(list)
+    for result in results:
+        if result.emulated:
+            targets[result.why_emulated].append(result.target)
+    what = "not executed on a device, but run in the emulator"
+    return sorted(f"{', '.join(sorted(set(each)))}: {len(each)} {what}: {why}" for why, each in targets.items())
 
 
 def _not_executed(results: Sequence[Result]) -> list[str]:

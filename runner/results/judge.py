@@ -15,7 +15,6 @@ from runner.results.result import Excuse, Result, Status
 from runner.results.run import Run
 
 _UNSUPPORTED = (SkipReason.TARGET_LACKS_TYPE, SkipReason.OVER_MEMORY_BUDGET)
-_ONLY_EMULATED = "right in the emulator, but not executed on a device"
 
 
 def judge(outcome: Outcome, known_failures: Sequence[KnownFailure]) -> Result:
@@ -68,7 +67,8 @@ def judge(outcome: Outcome, known_failures: Sequence[KnownFailure]) -> Result:
     if Stage.CHECK not in outcome.reached:
         return Result(**facts, status=Status.COMPILED, fails_run=lacks_device, message=not_executed)
     if outcome.emulated:
-        return Result(**facts, status=Status.COMPILED, message=_ONLY_EMULATED)
+        message = ": ".join(filter(None, ("right in the emulator, but not executed on a device", outcome.why_emulated)))
+        return Result(**facts, status=Status.COMPILED, message=message)
     return Result(**facts, status=Status.VERIFIED)
 
 

@@ -37,6 +37,7 @@ class Outcome:
     features: tuple[str, ...] | None = None  # The target's, if recorded. For `cpu` they vary with the host.
     device: str = ""  # Empty unless the module was handed to one.
     emulated: bool = False  # Whether the emulator took the device's place in the stages that need one.
+    why_emulated: str = ""  # Why no device fits.
     suite: str = ""
     rerun: str = ""  # A shell command.
 
