@@ -32,6 +32,7 @@ entry:
 {body}
   ret void
 }}
+!0 = !{{!"amdgpu-synchronize-as", !"local"}}
 """
 _AMD = {"convention": "amdgpu", "thread": "amdgcn.workitem.id", "workgroup": "amdgcn.workgroup.id"}
 _NVIDIA = {"convention": "ptx", "thread": "nvvm.read.ptx.sreg.tid", "workgroup": "nvvm.read.ptx.sreg.ctaid"}

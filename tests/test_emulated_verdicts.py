@@ -65,7 +65,7 @@ def test_an_entry_for_the_compiler_is_disproved_under_emulation_too(status):
 
 @pytest.mark.parametrize(
     ("device", "due"),
-    [("NVIDIA", "known-failure"), ("H200", "known-failure"), ("llvmpipe", "failed"), ("AMD", "failed")],
+    [("NVIDIA", "known-failure"), ("H200", "known-failure"), ("llvmpipe", "failed"), ("MI300X", "failed")],
 )
 def test_the_emulator_stands_for_every_gpu_of_its_vendor(status, device, due):
     assert status(failing(EMULATED, WRONG), f'{WRONG_ON_A_GPU}device = "{device}"') == due
@@ -90,6 +90,8 @@ def test_the_emulator_stands_for_every_gpu_of_its_vendor(status, device, due):
             [hazard("write-out-of-bounds")],
             "known-failure",
         ),
+        ('stage = "run"\nsignal = "SIGABRT"', [hazard("write-out-of-bounds")], "known-failure"),
+        ('stage = "run"\nsignal = "SIGABRT"', [hazard("write-out-of-bounds"), hazard("shared-race")], "failed"),
         ('stage = "run"\ndiagnostic = "read out of bounds"', [hazard("read-out-of-bounds"), WRONG], "failed"),
         (RACE_IS_KNOWN, [hazard("global-race"), WRONG], "failed"),
         (RACE_IS_KNOWN, [hazard("global-race"), hazard("shared-race")], "failed"),
@@ -139,4 +141,17 @@ def test_diff(old, new, change):
 def test_which_of_two_results_stands(better, worse):
     for outcomes in ((better, worse), (worse, better)):
         merged = merge({Path(f"{number}.json"): run_of(each) for number, each in enumerate(outcomes)})
-        assert list(merged.run.results) == [judge(better, ())]
+        assert [replace(each, warnings=()) for each in merged.run.results] == [judge(better, ())]
+
+
+def test_what_a_device_did_is_not_lost_beside_an_emulated_failure(entries):
+    race = failing(EMULATED, hazard("global-race"))
+    known = entries(f'[[failure]]\nname = "a"\nreason = "b"\n{RACE_IS_KNOWN}')
+
+    def merged(*results):
+        runs = {Path(f"{number}.json"): replace(run_of(ON_GPU), results=[each]) for number, each in enumerate(results)}
+        (result,) = merge(runs).run.results
+        return result.status, result.warnings[0].partition(",")[0]
+
+    assert merged(judge(race, known), judge(ON_GPU, ())) == ("verified", "known-failure in another run")
+    assert merged(judge(race, ()), judge(ON_GPU, ())) == ("failed", "verified in another run")

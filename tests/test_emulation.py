@@ -14,6 +14,10 @@ RIGHT = "33x20x50_NN_f16_f32_f16"
 RACE = "64x132x2_NN_f32_f32_f32_dynK"
 UNSIGNED = "16x32x32_NT_ui8xi8_i32_i32"
 NONE_KNOWN = "--known-failures=none"
+CAST_TO_F32 = "tensor.bitcast %bits : tensor<8x8xi32> to tensor<8x8xf32>"
+SUMS_START_AT_ONE_IN_LATER_CALLS = """%zero = util.global.load @start : f32
+  %one = arith.constant 1.0 : f32
+  util.global.store %one, @start : f32"""
 
 
 @pytest.fixture(autouse=True)
@@ -185,3 +189,31 @@ def test_a_proposal_for_a_hazard_excuses_it(check, gemmcheck, tmp_path):
     assert gemmcheck("known", "results.json", "--write", "--file=mine.toml", "--reason=A race.").status == 0
     assert "emulated = true" in (tmp_path / "mine.toml").read_text()
     assert check(RACE, "--target", "sm_80", "--known-failures=mine.toml").statuses == {RACE: "known-failure"}
+
+
+@pytest.mark.parametrize(
+    ("edits", "status", "words"),
+    [
+        (
+            {"%lhs: tensor<8x8xf32>": "%bits: tensor<8x8xi32>", "  %zero =": f"  %lhs = {CAST_TO_F32}\n  %zero ="},
+            "failed",
+            "holds f32, and should hold i32",
+        ),
+        ({"%lhs: ": "%spare: tensor<8xf32>, %lhs: "}, "failed", "takes 3 arguments, and got 2"),
+        (
+            {
+                "func.func": "util.global private mutable @start = 0.0 : f32\nfunc.func",
+                "%zero = arith.constant 0.0 : f32": SUMS_START_AT_ONE_IN_LATER_CALLS,
+            },
+            "compiled",
+            "functions that change a global",
+        ),
+    ],
+)
+def test_host_code_that_is_wrong_on_a_device_is_not_right_here(gemmcheck, check, tmp_path, edits, status, words):
+    gemmcheck("generate", "--shape=8x8x8", "--dtype=f32", "--out=mine")
+    for old, new in edits.items():
+        edit(*(tmp_path / "mine").glob("*.mlir"), old, new)
+    on_cpu, emulated = sorted(check("mine", "--target=cpu", "--target=gfx942").results, key=lambda each: each["target"])
+    assert (on_cpu["status"], emulated["status"]) == ("failed", status)
+    assert words in emulated["message"]

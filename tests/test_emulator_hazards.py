@@ -44,6 +44,41 @@ def test_waves_that_share_memory_need_both_barriers(architecture):
     assert "writes byte 0 of @lds, which thread 64 of workgroup 0 reads" in early_write.hazards["shared-race"]
 
 
+@pytest.mark.parametrize("early", ["store i32 %t, ptr addrspace(3) %own", "%value = load"])
+def test_an_access_between_the_halves_of_a_barrier_is_on_neither_side(early):
+    signal, wait = BARRIERS["gfx1201"].splitlines()
+    lines = EXCHANGE.format(first=f"{signal}\n{wait}", second=f"{signal}\n{wait}", distance=64).splitlines()
+    (place,) = (number for number, line in enumerate(lines) if early in line)
+    lines[place : place + 2] = lines[place + 1], lines[place]
+    assert list(launch("\n".join(lines), "gfx1201", threads=128).hazards) == ["shared-race"]
+
+
+@pytest.mark.parametrize(
+    ("architecture", "fence", "is_race"),
+    [
+        ("gfx1100", "", True),
+        ("gfx1100", 'fence syncscope("workgroup") release, !mmra !0', True),
+        ("gfx1100", 'fence syncscope("workgroup") release', False),
+        ("gfx942", "", False),
+    ],
+)
+def test_a_barrier_on_rdna_orders_global_memory_only_with_a_fence_for_it(architecture, fence, is_race):
+    body = f"""
+        {STORE_T}
+        {fence}
+        {AMD_BARRIER}
+        %partner = xor i32 %t, 64
+        %theirs = getelementptr i32, ptr addrspace(1) %out, i32 %partner
+        store i32 %t, ptr addrspace(1) %theirs, align 4
+    """
+    assert list(launch(body, architecture, threads=128).hazards) == ["global-race"] * is_race
+
+
+def test_the_first_write_changes_a_byte_whatever_it_writes():
+    body = EXCHANGE.format(first="", second=AMD_BARRIER, distance=64).replace("store i32 %t,", "store i32 -1,")
+    assert list(launch(body, threads=128).hazards) == ["shared-race"]
+
+
 def test_a_wave_is_as_wide_as_its_architecture_says():
     body = EXCHANGE.format(first="", second="", distance=32)
     assert launch(body, "gfx942", threads=128).hazards == {}
@@ -150,6 +185,26 @@ def test_nvidia_needs_the_alignment_that_an_access_claims():
     assert launch(body.format(8), "sm_80").hazards == launch(body.format(16), "gfx942").hazards == {}
     message = launch(body.format(16), "sm_80").hazards["misaligned"]
     assert "reads 16 bytes at byte 8 of binding 0 (argument 0), which is not aligned to 16" in message
+
+
+def test_amd_needs_it_only_of_a_load_that_may_be_scalar():
+    body = f"""
+        %offset = add i32 {{}}, 2
+        %source = getelementptr i8, ptr addrspace(1) %in, i32 %offset
+        %unused = load i32, ptr addrspace(1) %source, align 4
+        {STORE_T}
+    """
+    assert launch(body.format("%t")).hazards == {}
+    assert list(launch(body.format("%g")).hazards) == ["misaligned"]
+
+
+def test_a_copy_claims_an_alignment_for_each_side():
+    body = """
+        %source = getelementptr i8, ptr addrspace(1) %in, i32 1
+        call void @llvm.memcpy.p1.p1.i64(ptr addrspace(1) align 4 %mine, ptr addrspace(1) {} %source, i64 4, i1 false)
+    """
+    assert launch(body.format(""), "sm_80").hazards == {}
+    assert list(launch(body.format("align 4"), "sm_80").hazards) == ["misaligned"]
 
 
 @pytest.mark.parametrize(
@@ -269,6 +324,7 @@ def test_a_hazard_that_depends_on_the_data_is_found_in_a_later_call():
         ("%x = call float @__ocml_exp_f32(float 1.0)", "the function __ocml_exp_f32"),
         ('call void asm sideeffect "s_nop 0", ""()', "inline assembly"),
         ("%x = load volatile i32, ptr addrspace(1) %in, align 4", "volatile loads"),
+        ("%x = icmp eq ptr addrspace(1) %in, %out", "comparisons of pointers"),
         ("%x = fadd fp128 0xL0, 0xL0", "the syntax of"),
     ],
 )
@@ -293,6 +349,11 @@ def test_an_endless_loop_ends_at_the_timeout():
     assert launch(COUNTING.format(step=1)).hazards == {}
     with pytest.raises(NeverEnds):
         launch(COUNTING.format(step=0), seconds=2)
+
+
+def test_a_long_loop_that_ends_is_not_called_endless():
+    with pytest.raises(OverBudget):
+        launch(COUNTING.format(step=1).replace("1000", "5000000"), seconds=1)
 
 
 def test_too_much_work_is_refused_as_soon_as_it_is_foreseen():

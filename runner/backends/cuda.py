@@ -125,7 +125,7 @@ CUDA = Backend(
         uri_of=uri_by_uuid_or_position,
         architectures_for=_architectures_for,
         remedy="install NVIDIA's driver on a host with a GPU, or take a bundle to one",
-        brands=("nvidia", "geforce", "tesla"),
+        brands=("nvidia", "geforce", "tesla", "rtx", "gtx", "v100", "a10", "h100", "h200", "h800", "b200", "l4", "t4"),
     ),
     misfit=_misfit,
 )

@@ -146,7 +146,7 @@ ROCM = Backend(
         architectures_for=lambda device: [device.architecture],
         remedy="install ROCm's HIP runtime on a host with an AMD GPU, or take a bundle to one",
         if_unlisted=f"Set {_LIBRARY_VARIABLE} to the folder of {_LIBRARY}, such as /opt/rocm/lib, or to file:PATH",
-        brands=("amd", "radeon", "instinct"),
+        brands=("amd", "radeon", "instinct", "mi100", "mi2", "mi3", "gfx", "radv"),
     ),
     misfit=_misfit,
 )

@@ -16,6 +16,7 @@ WORK_PER_CALL = 1_000_000_000
 _WORK_PER_OPERATION = 6000  # What Python and numpy take to start one, however small.
 _CALLS_PER_TAPE = 4  # Work on addresses is done once and replayed from the tape, so it counts for this much less.
 _LEAST_USUAL_ROUNDS = 1024
+_MOST_USUAL_ROUNDS = 2**28  # Many more would be too slow on a GPU too.
 
 
 @dataclass
@@ -26,16 +27,20 @@ class Rounds:
 
 
 class Budget:
-    def __init__(self, *, seconds: float, longest_dimension: int) -> None:
+    def __init__(self, *, seconds: float) -> None:
         self.spent = 0
         self._seconds = seconds
         self._deadline = time.monotonic() + seconds
-        self._usual_rounds = max(_LEAST_USUAL_ROUNDS, longest_dimension)
+        self._usual_rounds = _LEAST_USUAL_ROUNDS
         self._open_loops: list[Rounds] = []
 
     def spend(self, elements: int, *, in_every_call: bool) -> None:
         work = _WORK_PER_OPERATION + elements
         self.spent += work if in_every_call else work // _CALLS_PER_TAPE
+
+    def expect_rounds(self, *counts: int) -> None:
+        """A loop may have a round for each byte of a buffer, or as many as a constant says."""
+        self._usual_rounds = max([self._usual_rounds, *(count for count in counts if count <= _MOST_USUAL_ROUNDS)])
 
     @contextmanager
     def loop(self) -> Iterator[Rounds]:
@@ -46,7 +51,7 @@ class Budget:
             self._open_loops.pop()
 
     def check(self, *, still_to_come: int = 0) -> None:
-        """A loop that may be endless runs on past the budget, so that it fails at the timeout as on a GPU."""
+        """A loop with more rounds than expected runs on past the budget, and fails at the timeout."""
         may_be_endless = any(rounds.count > self._usual_rounds for rounds in self._open_loops)
         if time.monotonic() > self._deadline:
             if may_be_endless:

@@ -55,6 +55,7 @@ def run_dispatch(execution: Execution, kernel: Kernel, dispatch: Dispatch) -> No
     arguments = _arguments(execution, function, launch, dispatch)
     total, at_once = math.prod(launch.grid), max(1, _LANES_AT_ONCE // launch.threads)
     budget = execution.budget
+    budget.expect_rounds(*kernel.loop_bounds)
     spent_before = budget.spent
     for first in range(0, total, at_once):
         groups = Workgroups(execution, launch, first, count=min(at_once, total - first))

@@ -19,7 +19,7 @@ class OverBudget(NoVerdict):
 
 
 class NeverEnds(Exception):
-    """Time ran out in a loop that had gone round far more often than the arguments can explain."""
+    """Time ran out in a loop that had gone round more often than its buffers and its constants explain."""
 
 
 class Refused(Exception):

@@ -1,6 +1,7 @@
 """A function, made ready to run: an operation for each instruction, and what is live on which edge."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +51,14 @@ class Kernel:
             block.edges = [self._edge(label, target) for target in block.terminator.labels]
         self.outliving: dict[Loop, set[str]] = {}  # The registers that a loop defines and that are read after it.
         self._find_lifetimes()
+
+    @cached_property
+    def loop_bounds(self) -> list[int]:
+        """The constants that a loop may count up to, or down from."""
+        in_loops = (each for label, loops in self._loops.items() if loops for each in self.function.blocks[label])
+        arguments = (argument for each in in_loops if each.opcode in ("icmp", "phi") for argument in each.arguments)
+        constants = (argument.constant for argument in arguments if argument.constant is not None)
+        return [int(constant.max()) for constant in constants if constant.dtype.kind == "u"]
 
     def _block(self, instructions: list[Instruction]) -> Block:
         *body, terminator = instructions

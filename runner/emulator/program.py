@@ -57,8 +57,8 @@ class Program:
         return Function(self, lambda arguments, execution: self._interpreter.call(name, arguments, execution))
 
     def new_execution(self, arguments: Sequence[Tensor], filling: Filling, *, is_first: bool) -> Execution:
-        longest_dimension = max((size for argument in arguments for size in argument.shape), default=0)
-        budget = Budget(seconds=self._seconds, longest_dimension=longest_dimension)
+        budget = Budget(seconds=self._seconds)
+        budget.expect_rounds(*(len(argument.data) for argument in arguments))
         tape = Tape(budget, is_recording=is_first)
         return Execution(
             architecture=self._architecture,

@@ -1,7 +1,7 @@
 """Workgroups of one launch that run together, in lockstep. Every instruction is given this."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,6 +10,7 @@ import numpy as np
 
 from runner.emulator.execution import Execution
 from runner.emulator.llvm.instruction import Instruction
+from runner.emulator.memory.storage import Space
 from runner.emulator.tape import Array, Function, Operand
 from runner.emulator.values import Numbers, Shuffled, gathered
 from runner.results.failure import Hazard, HazardRule
@@ -57,8 +58,12 @@ class Workgroups:
         self.shape = (1, count, launch.threads)
         self.thread_numbers = np.arange(launch.threads).reshape(1, 1, -1)
         self.lanes_in_wave = self.thread_numbers % launch.wave_size
-        self.epochs = np.full(count, execution.new_epoch())  # Each has a new one after each barrier.
-        self.has_signalled = False  # Whether the first half of a split barrier has been passed.
+
+        # Each workgroup has a new epoch in a space after each barrier that orders it.
+        self.epochs = dict.fromkeys((Space.SHARED, Space.GLOBAL), np.full(count, execution.new_epoch()))
+        self.has_released_global = False  # Whether a fence for global memory has been passed since the last barrier.
+        # Between the halves of a split barrier, what enters each access again once the new epoch has begun.
+        self.since_signal: list[Callable[[], None]] | None = None
 
         # What is being executed.
         self.instruction = Instruction(text="", opcode="")

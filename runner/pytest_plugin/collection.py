@@ -36,7 +36,7 @@ class GemmItem(pytest.Item):
         if result.fails_run:
             pytest.fail(f"{headline(result)}\n{describe(result)}", pytrace=False)
         if result.status is Status.KNOWN_FAILURE:
-            pytest.xfail(result.known_reason)
+            pytest.xfail(result.known_reason + result.emulation_mark)
         if result.status is not Status.VERIFIED:
             raise pytest.skip.Exception(f"{result.shown_as}, {result.message}", _use_item_location=True)
 

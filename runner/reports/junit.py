@@ -18,7 +18,7 @@ def junit(run: Run) -> str:
         suite = ElementTree.SubElement(root, "testsuite", _counts(members), name=target)
         for result in members:
             case = ElementTree.SubElement(suite, "testcase", classname=target, name=result.id, time=str(result.seconds))
-            message = f"{result.shown_as}: {result.message}"
+            message = f"{result.shown_as}{result.emulation_mark}: {result.message}"
             if result.fails_run:
                 failure = ElementTree.SubElement(case, "failure", message=message, type=result.stage or "device")
                 failure.text = describe(result)

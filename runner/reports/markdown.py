@@ -70,7 +70,7 @@ def _what_happened(result: Result) -> str:
 
 def _reasons(section: Section) -> Iterator[str]:
     rows = [
-        [prose(reason, 600), f"{len(results):,}", code(", ".join(sorted({each.target for each in results})))]
+        [prose(reason, 600), f"{len(results):,}", code(", ".join(sorted({each.place for each in results})))]
         for reason, results in section.groups[:_MAX_GROUPS]
     ]
     yield table(["Reason", "Cases", "Targets"], rows)

@@ -27,10 +27,18 @@ _PLAIN_PATTERNS = {"dense", "integers"}
 def is_same_fault_on_a_gpu(signature: Signature, failure: Failure, all_failures: Sequence[Failure]) -> bool:
     """Whether `failure`, among all of an emulated case, is how the emulator shows what the signature describes."""
     if signature.stage is Stage.RUN:
-        return failure.stage.needs_device and any(_stops_a_gpu_as(signature, each) for each in all_failures)
+        causes = all_failures if _is_about_values(failure) else [failure]
+        return any(_stops_a_gpu_as(signature, each) for each in causes)
     return failure.may_be_hidden and signature.is_blind_to_values and not _PLAIN_PATTERNS.isdisjoint(signature.patterns)
+
+
+def _is_about_values(failure: Failure) -> bool:
+    is_unwritten = isinstance(failure.symptom, Hazard) and failure.symptom.rule is HazardRule.UNINITIALISED
+    return is_unwritten or failure.stage is Stage.CHECK
 
 
 def _stops_a_gpu_as(signature: Signature, failure: Failure) -> bool:
     errors = _DEVICE_ERRORS.get(failure.symptom.rule, ()) if isinstance(failure.symptom, Hazard) else ()
+    if signature.signal == "SIGABRT" and not signature.diagnostics:  # As ROCm's runtime answers a bad address.
+        return errors == _BAD_ADDRESS
     return any(text in error or error in text for text in signature.diagnostics for error in errors)

@@ -9,7 +9,8 @@ from runner.results.coverage import find_gaps, parts_of
 from runner.results.result import Result, Status
 from runner.results.run import Environment, Part, Run
 
-# A failure beats a pass, executed beats emulated, and that beats compiled.
+# A failure beats a pass, executed beats emulated, and that beats compiled. But a known failure in the emulator is no
+# news, so what a device did beats it.
 _WENT_WRONG = (Status.FAILED, Status.UNEXPECTED_PASS, Status.KNOWN_FAILURE)
 _PRECEDENCE = (*_WENT_WRONG, Status.VERIFIED, Status.COMPILED, Status.UNSUPPORTED)
 
@@ -36,7 +37,10 @@ def merge(runs: Mapping[Path, Run], expected_shards: int | None = None) -> Merge
 def _rank(result: Result) -> tuple[int, ...]:
     """The lowest stands."""
     merits = result.was_executed, result.fails_run, result.emulated, bool(result.timing)
-    return _PRECEDENCE.index(result.status), *(not merit for merit in merits)
+    is_known_in_emulator = result.emulated and result.status is Status.KNOWN_FAILURE
+    return _PRECEDENCE.index(Status.VERIFIED if is_known_in_emulator else result.status), *(
+        not merit for merit in merits
+    )
 
 
 def _combine(rivals: list[Result]) -> Result:
@@ -46,6 +50,8 @@ def _combine(rivals: list[Result]) -> Result:
         for other in others
         if other.status in _WENT_WRONG and not (other.status is best.status and other.fails_as(best))
     ]
+    if best.emulated:
+        notes += [f"verified in another run, on {other.device}" for other in others if other.status is Status.VERIFIED]
     return replace(best, warnings=tuple(dict.fromkeys((*best.warnings, *notes)))) if notes else best
 
 

@@ -93,9 +93,13 @@ class Result(Outcome):
         return Shown.EMULATED if self.status is Status.COMPILED and self.emulated else Shown(self.status)
 
     @property
+    def emulation_mark(self) -> str:
+        """For a line that has its status: what that would not say of the emulator."""
+        return " (emulated)" if self.emulated and self.shown_as is not Shown.EMULATED else ""
+
+    @property
     def place(self) -> str:
-        """For a line that has its status: the target, and what that would not say of the emulator."""
-        return f"{self.target} (emulated)" if self.emulated and self.shown_as is not Shown.EMULATED else self.target
+        return self.target + self.emulation_mark
 
     @property
     def counted_as(self) -> Shown:

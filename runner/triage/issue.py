@@ -33,12 +33,13 @@ _ONLY_VALUES = "It checks the values, which a GPU may get right in spite of this
 def issue_text(finding: Finding, trial: Trial | None, mlir: str, flags: tuple[str, ...]) -> str:
     config, failure = finding.job.case.config, finding.failure
     promise = _ONLY_VALUES if failure.may_be_hidden else "It exits with 0 once the bug is mended."
+    command = finding.result.rerun + ("" if "--known-failures" in finding.result.rerun else " --known-failures none")
     sections = [
         f"# {config.M}x{config.N}x{config.K} {spell_types(config)} matmul {_what(failure)} on {finding.job.target}",
         "## What happens",
         _fenced(f"{failure.message}\n{finding.result.cause}"),
         *(_values(trial) if trial and failure.stage is Stage.CHECK else []),
-        *(["## How it was found", _EMULATED, _fenced(finding.result.rerun, "sh")] if finding.is_emulated else []),
+        *(["## How it was found", _EMULATED, _fenced(command, "sh")] if finding.is_emulated else []),
         "## Steps to reproduce",
         f"Run `sh run.sh` in the attached folder. {promise} It compiles this:",
         _fenced(mlir, "mlir"),

@@ -98,8 +98,8 @@ class Hal:
                 return view.buffer
             case "hal.buffer_view.dim", [view]:
                 return view.shape[int(op.attribute("index"))]
-            case "hal.buffer_view.assert", [view, _element_type, _encoding, *shape]:
-                return _check_shape(op.attribute("message"), view, tuple(shape))
+            case "hal.buffer_view.assert", [view, element_type, _encoding, *shape]:
+                return _check_view(op.attribute("message"), view, element_type, tuple(shape))
         raise Unsupported(op.name)
 
     def _record(self, op: Op, operands: list[Any]) -> Any:
@@ -146,6 +146,7 @@ def _enqueue(op: Op, operands: list[Any], execution: Execution) -> Any:
     table: list[Buffer] = []
     match op.name.removeprefix("hal.device.queue."), operands[4:]:
         case "alloca", [*_, size]:
+            execution.budget.expect_rounds(size)
             return Buffer(Storage.fresh(execution.tape, size), start=0, size=size)
         case "execute", [commands]:
             pass
@@ -173,6 +174,8 @@ def _copy(source: _Reference, target: _Reference) -> _Command:
     return lambda execution, table: target.resolved(table).copy_from(execution.tape, source.resolved(table))
 
 
-def _check_shape(name: str, view: BufferView, shape: tuple[int, ...]) -> None:
+def _check_view(name: str, view: BufferView, element_type: str, shape: tuple[int, ...]) -> None:
+    if view.element_type != element_type.lstrip("su"):  # The runtime takes an integer for one of either sign.
+        raise Refused(Diagnostic(f"INVALID_ARGUMENT; {name} holds {view.element_type}, and should hold {element_type}"))
     if view.shape != shape:
         raise Refused(Diagnostic(f"INVALID_ARGUMENT; {name} has the shape {view.shape}, and should have {shape}"))

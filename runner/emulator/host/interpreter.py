@@ -15,13 +15,18 @@ class Interpreter:
         self._module = module
         self._hal = hal
         self._globals: dict[str, Any] = {}
+        self._is_initialised = False
 
     def initialise(self, execution: Execution) -> None:
         for body in self._module.initializers:
             self._run(body, [], execution)
+        self._is_initialised = True
 
     def call(self, function: str, arguments: list[Any], execution: Execution) -> list[Any]:
-        return self._run(self._module.function(function), arguments, execution)
+        body = self._module.function(function)
+        if len(arguments) != (due := len(body[ENTRY].arguments)):
+            raise Refused(Diagnostic(f"INVALID_ARGUMENT; {function} takes {due} arguments, and got {len(arguments)}"))
+        return self._run(body, arguments, execution)
 
     def _run(self, body: Body, arguments: list[Any], execution: Execution) -> list[Any]:
         values: dict[str, Any] = {}
@@ -55,6 +60,8 @@ class Interpreter:
             case "util.global.load", []:
                 return self._globals[op.attribute("global")]
             case "util.global.store", [value]:
+                if self._is_initialised:  # Replaying the first call would then not give what later ones do.
+                    raise Unsupported("functions that change a global")
                 self._globals[op.attribute("global")] = value
                 return None
             case "util.call", _:

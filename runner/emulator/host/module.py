@@ -11,6 +11,7 @@ from runner.emulator.host.exports import Export, read_exports
 ENTRY = "^bb0"
 
 _TOP_LEVEL = re.compile(r'^  "([\w.]+)"\(\)(.*)\(\{\n((?:(?!  \}\)).*\n)*)', re.MULTILINE)
+_LOCATION = re.compile(r" loc\(.*\)$")
 _OPERATION = re.compile(r'\s*(?:(%\w+)(?::(\d+))? = )?"([\w.]+)"\(([^)]*)\)(?:\[([^\]]*)\])?(.*)')
 
 
@@ -95,7 +96,7 @@ def _body(text: str) -> Body:
 
 
 def _op(line: str) -> Op:
-    match = _OPERATION.fullmatch(line)
+    match = _OPERATION.fullmatch(_LOCATION.sub("", line))
     if not match or line.endswith("({"):
         raise Unsupported(f"the host code `{line.strip()[:80]}`")
     result, count, name, operands, successors, rest = match.groups(default="")

@@ -8,7 +8,7 @@ import numpy as np
 from runner.emulator.architectures import Architecture
 from runner.emulator.errors import Unsupported
 from runner.emulator.instructions.table import Operation, defines
-from runner.emulator.llvm.instruction import Instruction
+from runner.emulator.llvm.instruction import Instruction, alignment_in
 from runner.emulator.llvm.types import Kind, Type, integer
 from runner.emulator.memory.storage import MemoryObject, Space, Storage, padded
 from runner.emulator.memory.transfers import load, store
@@ -122,8 +122,9 @@ def _fill(instruction: Instruction, _: Architecture) -> Operation:
 @defines("memcpy")
 def _copy(instruction: Instruction, _: Architecture) -> Operation:
     type = integer(8, instruction.immediate(2))
+    target_alignment, source_alignment = map(alignment_in, instruction.text.split("ptr ", 2)[1:])
 
     def operation(groups: Workgroups, target: Pointer, source: Pointer, *_rest: Numbers) -> None:
-        store(groups, target, type, instruction.alignment, load(groups, source, type, alignment=1))
+        store(groups, target, type, target_alignment, load(groups, source, type, source_alignment))
 
     return operation

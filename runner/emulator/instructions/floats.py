@@ -4,6 +4,7 @@ import ml_dtypes
 import numpy as np
 
 from runner.emulator.architectures import Architecture
+from runner.emulator.errors import Unsupported
 from runner.emulator.instructions.integers import COMPARISONS
 from runner.emulator.instructions.table import Operation, defines, elementwise
 from runner.emulator.llvm.instruction import Instruction
@@ -80,6 +81,8 @@ def _arithmetic(_instruction: Instruction, _: Architecture, name: str) -> Operat
 @defines("fcmp")
 def _compare(instruction: Instruction, _: Architecture) -> Operation:
     predicate = instruction.flags[-1]
+    if predicate in ("true", "false"):
+        raise Unsupported(f"fcmp {predicate}")
 
     def compare(left: Array, right: Array) -> Array:
         is_unordered: Array = np.isnan(left) | np.isnan(right)

@@ -5,8 +5,10 @@ from functools import partial
 import numpy as np
 
 from runner.emulator.architectures import Architecture
+from runner.emulator.errors import Unsupported
 from runner.emulator.instructions.table import Operation, defines, elementwise
 from runner.emulator.llvm.instruction import Instruction
+from runner.emulator.llvm.types import Kind
 from runner.emulator.numbers import WHOLE_WIDTHS, as_signed, wrapped
 from runner.emulator.tape import Array, Function
 
@@ -65,6 +67,8 @@ def _binary(instruction: Instruction, _: Architecture, name: str) -> Operation:
 
 @defines("icmp")
 def _compare(instruction: Instruction, _: Architecture) -> Operation:
+    if instruction.type.kind is Kind.POINTER:
+        raise Unsupported("comparisons of pointers")
     predicate, bits = instruction.flags[-1], instruction.type.bits
     compare = COMPARISONS[predicate[-2:]]
     if predicate.startswith("s"):

@@ -7,7 +7,8 @@ import numpy as np
 from runner.emulator.architectures import Architecture
 from runner.emulator.errors import Unsupported
 from runner.emulator.instructions.table import Operation, defines
-from runner.emulator.llvm.instruction import Instruction
+from runner.emulator.llvm.instruction import ONLY_SHARED, Instruction
+from runner.emulator.memory.storage import Space
 from runner.emulator.tape import Array, array_of
 from runner.emulator.values import Numbers, Pointer, Value
 from runner.emulator.workgroups import Workgroups, coordinates
@@ -16,7 +17,7 @@ from runner.results.failure import HazardRule
 _WORKGROUP_BARRIER = 0xFFFFFFFF  # Its number among RDNA4's.
 
 
-@defines(r"fence|lifetime\.\w+|experimental\.noalias\.scope\.decl")
+@defines(r"lifetime\.\w+|experimental\.noalias\.scope\.decl")
 @defines(r"amdgcn\.(?:sched\.barrier|sched\.group\.barrier|iglp\.opt|s\.setprio|s\.waitcnt|s\.wait\.\w+|wave\.barrier)")
 @defines(r"amdgcn\.(?:wait\.)?asyncmark")
 def _no_effect(_instruction: Instruction, _: Architecture) -> Operation:
@@ -91,6 +92,16 @@ def _check_aligned(groups: Workgroups, pointer: Pointer, alignment: int) -> None
         groups.report(HazardRule.BROKEN_ASSUMPTION, text)
 
 
+@defines("fence")
+def _fence(instruction: Instruction, _: Architecture) -> Operation:
+    releases_global = "acquire" not in instruction.flags and ONLY_SHARED not in instruction.flags
+
+    def operation(groups: Workgroups) -> None:
+        groups.has_released_global |= releases_global
+
+    return operation
+
+
 @defines(r"amdgcn\.s\.barrier|nvvm\.barrier0|nvvm\.barrier\.cta\.sync\.aligned\.all")
 def _barrier(_instruction: Instruction, _: Architecture) -> Operation:
     return lambda groups, *_number: _synchronise(groups)
@@ -102,19 +113,27 @@ def _split_barrier(instruction: Instruction, _: Architecture, half: str) -> Oper
         raise Unsupported("named barriers")
 
     def operation(groups: Workgroups, _number: Numbers) -> None:
+        between, groups.since_signal = groups.since_signal, [] if half == "signal" else None
         if half == "signal":
             _workgroups_that_arrive(groups)
-        elif groups.has_signalled:
+        elif between is not None:
             _synchronise(groups)
+            for enter_again in between:  # The barrier orders these neither before it nor after it.
+                enter_again()
         elif (lane := groups.first_lane(np.ones((1, 1, 1), bool))) is not None:
             groups.report(HazardRule.DIVERGENT_BARRIER, f"{groups.thread_name(lane)} waits, but none has signalled")
-        groups.has_signalled = half == "signal"
 
     return operation
 
 
 def _synchronise(groups: Workgroups) -> None:
-    groups.epochs = np.where(_workgroups_that_arrive(groups), groups.execution.new_epoch(), groups.epochs)
+    """RDNA spreads a workgroup over two caches, so there a barrier orders global memory only with a fence for it."""
+    architecture = groups.execution.architecture
+    orders_global = groups.has_released_global or architecture.is_nvidia or architecture.is_cdna
+    arrive, epoch = _workgroups_that_arrive(groups), groups.execution.new_epoch()
+    for space in (Space.SHARED, Space.GLOBAL) if orders_global else (Space.SHARED,):
+        groups.epochs[space] = np.where(arrive, epoch, groups.epochs[space])
+    groups.has_released_global = False
 
 
 def _workgroups_that_arrive(groups: Workgroups) -> Array:

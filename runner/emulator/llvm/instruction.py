@@ -10,6 +10,8 @@ from runner.emulator.llvm.reader import Reader
 from runner.emulator.llvm.types import Kind, Type
 from runner.emulator.tape import Array
 
+ONLY_SHARED = "only_shared"  # The flag of a fence whose metadata confines it to shared memory.
+
 _VOID = Type(Kind.VOID, "void")
 
 
@@ -39,9 +41,8 @@ class Instruction:
 
     @property
     def alignment(self) -> int:
-        """What it says of its address, or of the first of its addresses."""
-        match = re.search(r"\balign (\d+)", self.text)
-        return int(match[1]) if match else 1
+        """What it says of its address."""
+        return alignment_in(self.text)
 
     @property
     def types(self) -> list[Type]:
@@ -52,6 +53,11 @@ class Instruction:
         if constant is None:
             raise Unsupported(f"a variable as argument {position} of {self.callee or self.opcode}")
         return int(constant.item())
+
+
+def alignment_in(text: str) -> int:
+    match = re.search(r"\balign (\d+)", text)
+    return int(match[1]) if match else 1
 
 
 def parse_instruction(line: str) -> Instruction:
@@ -126,6 +132,10 @@ def _argument_list(reader: Reader) -> list[Argument]:
 
 def _nothing(reader: Reader, instruction: Instruction) -> None:
     """What follows the opcode does not matter."""
+
+
+def _fence(reader: Reader, instruction: Instruction) -> None:
+    instruction.flags = instruction.text.split()[1:]
 
 
 def _like_first_argument(reader: Reader, instruction: Instruction) -> None:
@@ -242,7 +252,8 @@ _OPCODES_BY_SYNTAX: dict[Callable[[Reader, Instruction], None], str] = {
     _cast: "trunc zext sext fptrunc fpext fptoui fptosi uitofp sitofp bitcast addrspacecast",
     _like_first_argument: "store fneg freeze extractelement insertelement shufflevector",
     _aggregate_access: "extractvalue insertvalue",
-    _nothing: "fence ret unreachable",
+    _nothing: "ret unreachable",
+    _fence: "fence",
     _select: "select",
     _load: "load",
     _alloca: "alloca",

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from runner.emulator.errors import Unsupported
-from runner.emulator.llvm.instruction import Instruction, parse_instruction
+from runner.emulator.llvm.instruction import ONLY_SHARED, Instruction, parse_instruction
 from runner.emulator.llvm.reader import Reader
 from runner.emulator.llvm.types import Type
 
 _DEFINITION = re.compile(r'^define [^@\n]*_kernel [^@\n]*@"?([^"(]+)"?\(', re.MULTILINE)
 _LABEL = re.compile(r'("[^"]*"|[-\w.$]+):')
 _SHARED_GLOBAL = re.compile(r"^(@\S+) = [^\n]*addrspace\(3\) global (.*)", re.MULTILINE)
+_ANNOTATED_FENCE = re.compile(r"^(  fence [^,\n]*),.*!mmra !\d+.*", re.MULTILINE)
 _FLUSHES_SUBNORMALS = re.compile(r"preserve-?sign|positive-?zero")
 
 
@@ -53,18 +54,22 @@ class Module:
         return Function(
             name=name,
             parameters=parameters,
-            blocks=_blocks(body, parameters),
+            blocks=_blocks(_ANNOTATED_FENCE.sub(self._with_flag, body), parameters),
             shared_sizes=self._shared_sizes(body),
             wave_size=int(wave_size[1]) if wave_size else None,
             required_size=tuple(map(int, re.findall(r"i32 (\d+)", required_size))),
             most_threads=tuple(map(int, most_threads[1].split(","))) if most_threads else (),
         )
 
-    def _referenced(self, header: str, reference: str, prefix: str = "") -> str:
-        """The text of the attributes or the metadata that the header refers to."""
-        name = re.search(reference, header)
+    def _referenced(self, line: str, reference: str, prefix: str = "") -> str:
+        """The text of the attributes or the metadata that a line refers to."""
+        name = re.search(reference, line)
         definition = name and re.search(rf"^{prefix}{name[1]} = (.*)", self._text, re.MULTILINE)
         return definition[1] if definition else ""
+
+    def _with_flag(self, fence: re.Match[str]) -> str:
+        tags = self._referenced(fence[0], r"!mmra (!\d+)")
+        return f"{fence[1]} {ONLY_SHARED}" if '"local"' in tags else fence[1]
 
     def _shared_sizes(self, body: str) -> dict[str, int]:
         named = set(re.findall(r"@[-\w.$]+", body))

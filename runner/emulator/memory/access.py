@@ -111,13 +111,21 @@ def _described(groups: Workgroups, request: Request, target: MemoryObject, spans
 def _check_request(groups: Workgroups, request: Request, target: MemoryObject, spans: Spans) -> None:
     if request.is_write and target.is_read_only:
         groups.report(HazardRule.WRITE_TO_READ_ONLY, _described(groups, request, target, spans, 0))
-    if not groups.execution.architecture.is_nvidia:  # AMD's GPUs take any address.
+    if groups.execution.architecture.is_nvidia:
+        widest, outcome = _WIDEST_MACHINE_ACCESS, "a GPU stops with CUDA_ERROR_MISALIGNED_ADDRESS"
+    elif _may_be_scalar_load(request, target):
+        widest, outcome = _DWORD, "a scalar load ignores the low bits of its address"
+    else:  # AMD's other accesses take any address.
         return
-    needed = min(request.alignment, 1 << (request.size.bit_length() - 1), _WIDEST_MACHINE_ACCESS)
+    needed = min(request.alignment, 1 << (request.size.bit_length() - 1), widest)
     if (misaligned := spans.moved(target.starts).offsets & (needed - 1)).any():
         access = _described(groups, request, target, spans, int(np.flatnonzero(misaligned)[0]))
-        text = f"{access}, which is not aligned to {needed}; a GPU stops with CUDA_ERROR_MISALIGNED_ADDRESS"
-        groups.report(HazardRule.MISALIGNED, text)
+        groups.report(HazardRule.MISALIGNED, f"{access}, which is not aligned to {needed}; {outcome}")
+
+
+def _may_be_scalar_load(request: Request, target: MemoryObject) -> bool:
+    is_uniform = request.pointer.offsets.shape[2] == 1
+    return is_uniform and target.space is Space.GLOBAL and not (request.is_write or request.pointer.buffer)
 
 
 def _within_buffer(spans: Spans, buffer: BufferRange) -> Spans:

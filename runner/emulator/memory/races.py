@@ -11,7 +11,7 @@ those two is.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +27,8 @@ from runner.results.failure import HazardRule
 
 _INSTRUCTION_BITS = 20
 _MOST_CELLS = 2**23
-_MOST_WAITING = 256
+_MOST_WAITING_CELLS = 2**21
+_CELLS_PER_VISIT = 2**12  # What each counts for at least.
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,12 +78,14 @@ class _Log:
         self._highest = np.zeros(cells, np.int64)
         self._lowest = np.zeros(cells, np.int64)  # With the visitor's bits inverted.
         self._waiting: list[_Visit] = []
+        self._waiting_cells = 0
         self._latest_epoch = 0
 
     def add(self, visit: _Visit) -> None:
         self._latest_epoch = max(self._latest_epoch, visit.epochs.max())
         self._waiting.append(visit)
-        if len(self._waiting) > _MOST_WAITING:
+        self._waiting_cells += max(len(visit.pieces), _CELLS_PER_VISIT)
+        if self._waiting_cells > _MOST_WAITING_CELLS:
             self._enter_waiting(since=visit.epochs.min())
 
     def before(self, visit: _Visit) -> _Visitors | None:
@@ -103,12 +106,13 @@ class _Log:
             self._highest, self._lowest = np.zeros((2, len(self._highest) * parts), np.int64)
 
     def _enter_waiting(self, since: int) -> None:
-        for visit in self._waiting:
+        self._waiting_cells = 0
+        while self._waiting:
+            visit = self._waiting.pop()
             if visit.epochs.max() >= since:
                 entries = visit.threads << _INSTRUCTION_BITS | (visit.epoch << self._visitor_bits | visit.instruction)
                 np.maximum.at(self._highest, visit.cells, entries)
                 np.maximum.at(self._lowest, visit.cells, entries ^ self._all_ones)
-        self._waiting.clear()
 
 
 class _Clash(NamedTuple):
@@ -172,6 +176,7 @@ class RaceDetector:
 
     def __init__(self, launch: Launch, space: Space, size: int) -> None:
         self._rule = HazardRule.GLOBAL_RACE if space is Space.GLOBAL else HazardRule.SHARED_RACE
+        self._space = space
         self._size = size
         self._cell_size = LARGEST_PIECE
         self._instructions: dict[Instruction, int] = {}
@@ -208,6 +213,16 @@ class RaceDetector:
 
     def _visit(self, groups: Workgroups, access: Access, changes: Array | None) -> None:
         instruction = self._instructions.setdefault(groups.instruction, len(self._instructions))
+        self._compare(groups, access, changes, instruction)
+        if groups.since_signal is not None:
+            groups.since_signal.append(partial(self._compare_again, groups, access, changes, instruction))
+
+    def _compare_again(self, groups: Workgroups, access: Access, changes: Array | None, instruction: int) -> None:
+        """The cells may have been split since."""
+        parts = access.pieces.size // self._cell_size
+        self._compare(groups, self._in_cells(access), None if changes is None else changes.repeat(parts), instruction)
+
+    def _compare(self, groups: Workgroups, access: Access, changes: Array | None, instruction: int) -> None:
         threads = groups.launch.threads
 
         def clash_in(watch: _Watch, epochs: Array, first_thread: int | None) -> _Clash | None:
@@ -219,7 +234,7 @@ class RaceDetector:
         if self._among_workgroups and (clash := clash_in(self._among_workgroups, _ONE_EPOCH, groups.first * threads)):
             other = groups.launch.thread_name(*divmod(clash.thread, threads))
             self._report(groups, access, verb, clash, other, "nothing orders two workgroups")
-        if self._among_waves and (clash := clash_in(self._among_waves, groups.epochs, None)):
+        if self._among_waves and (clash := clash_in(self._among_waves, groups.epochs[self._space], None)):
             workgroup = int(access.pieces.lanes[clash.piece]) // threads
             other = groups.thread_name(workgroup * threads + clash.thread)
             self._report(groups, access, verb, clash, other, "no barrier lies between them")

@@ -49,12 +49,22 @@ def store(
     if not pieces.is_full:
         new = groups.apply(np.ndarray.take, new, pieces.slots)
     memory = array_of(storage.data).view(access.dtype)
-    old = memory.take(access.indices) if races else memory
+    old = _before_store(access, array_of(new)) if races else memory
     groups.apply(_put, storage.data, access.indices, new)
     if races:
         races.write(groups, access, old=old, new=array_of(new), stored=memory.take(access.indices))
     if storage.written is not None:
         storage.written.view(access.dtype)[access.indices] = np.ones(pieces.size, bool).view(access.dtype)
+
+
+def _before_store(access: Access, new: Array) -> Array:
+    """The pieces as they are. A byte that nothing has written may be any, so it counts as unlike the new one."""
+    storage = access.target.storage
+    old = _take(access.dtype, array_of(storage.data), access.indices)
+    if storage.written is None:
+        return old
+    is_written = _take(access.dtype, storage.written, access.indices).view(bool)
+    return np.where(is_written, old.view(_BYTE), ~new.view(_BYTE)).view(access.dtype)
 
 
 def _as_bytes(type: Type, elements: Array | None) -> Type:
