@@ -15,9 +15,17 @@ RACE = "64x132x2_NN_f32_f32_f32_dynK"
 UNSIGNED = "16x32x32_NT_ui8xi8_i32_i32"
 NONE_KNOWN = "--known-failures=none"
 CAST_TO_F32 = "tensor.bitcast %bits : tensor<8x8xi32> to tensor<8x8xf32>"
-SUMS_START_AT_ONE_IN_LATER_CALLS = """%zero = util.global.load @start : f32
-  %one = arith.constant 1.0 : f32
-  util.global.store %one, @start : f32"""
+GLOBAL_START = """util.global private mutable @start : i32
+util.initializer {
+  %zero = arith.constant 0 : i32
+  %hidden = util.optimization_barrier %zero : i32
+  util.global.store %hidden, @start : i32
+  util.return
+}"""
+SUMS_START_AT_ONE_IN_LATER_CALLS = """%bits = util.global.load @start : i32
+  %zero = arith.bitcast %bits : i32 to f32
+  %one = arith.constant 0x3F800000 : i32
+  util.global.store %one, @start : i32"""
 
 
 @pytest.fixture(autouse=True)
@@ -202,7 +210,7 @@ def test_a_proposal_for_a_hazard_excuses_it(check, gemmcheck, tmp_path):
         ({"%lhs: ": "%spare: tensor<8xf32>, %lhs: "}, "failed", "takes 3 arguments, and got 2"),
         (
             {
-                "func.func": "util.global private mutable @start = 0.0 : f32\nfunc.func",
+                "func.func": f"{GLOBAL_START}\nfunc.func",
                 "%zero = arith.constant 0.0 : f32": SUMS_START_AT_ONE_IN_LATER_CALLS,
             },
             "compiled",

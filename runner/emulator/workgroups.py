@@ -71,6 +71,7 @@ class Workgroups:
 
         # For instructions to keep what they may need again.
         self.kept: dict[Hashable, Any] = {}
+        self.kept_pieces = 0  # Of the accesses among those.
         self.kept_in_block: dict[Hashable, Operand] = {}
 
     def apply(self, function: Function, *arguments: Numbers) -> Operand:

@@ -17,6 +17,7 @@ from runner.results.failure import HazardRule
 
 _WIDEST_MACHINE_ACCESS = 16
 _DWORD = 4
+_MOST_KEPT_PIECES = 2**22  # About 100 MiB.
 _LOW_32_BITS = 0xFFFFFFFF
 
 
@@ -71,7 +72,8 @@ def locate(groups: Workgroups, request: Request) -> Access:
     if kept and kept[0].is_same_as(request):
         return kept[1]
     access = _locate(groups, request)
-    if access.target.space is not Space.GLOBAL:
+    if access.target.space is not Space.GLOBAL and (kept or groups.kept_pieces < _MOST_KEPT_PIECES):
+        groups.kept_pieces += len(access.pieces) - (len(kept[1].pieces) if kept else 0)
         groups.kept[key] = request, access
     return access
 
