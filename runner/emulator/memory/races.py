@@ -26,7 +26,7 @@ from runner.emulator.workgroups import Launch, Workgroups, quoted
 from runner.results.failure import HazardRule
 
 _INSTRUCTION_BITS = 20
-_MOST_CELLS = 2**23
+_MOST_CELLS = 2**22
 _MOST_WAITING_CELLS = 2**21
 _CELLS_PER_VISIT = 2**12  # What each counts for at least.
 
