@@ -72,6 +72,11 @@ def flushing(values, dtype):
 # For each model: a case, a target on which the built-in list knows the fault, and a kernel that has it.
 FAULTY = {
     Fault.OVERWRITES_C: ("5x7x9_NN_f32_f32_f32_accumulate", "cpu", Gemm(around=overwriting(2))),
+    Fault.PRODUCTS_LOST: (
+        "48x17x32_NN_f32_f32_f32_accumulate_causal",
+        "rocm:gfx942",
+        Gemm(accumulate=lambda sums, c: np.where(np.arange(17) % 2, c, sums + c)),
+    ),
     Fault.PACKED_LOAD_STARTS_EARLY: ("2x2x9_NN_ui4_i32_i32", "cpu", Gemm(stored_a=odd_rows_start_early)),
     Fault.PACKED_VALUE_NOT_MASKED: ("6x4x3_TN_ui4_i8_i8", "vulkan:lavapipe", Gemm(stored_b=shifted_and_not_masked)),
     Fault.SIGNED_READ_AS_UNSIGNED: (

@@ -16,6 +16,7 @@ class Fault(StrEnum):
     SMALLEST_NORMAL_LOST = "smallest-normal-lost"
     ROUNDS_THROUGH_F32 = "rounds-through-f32"
     FLUSHES_F16 = "flushes-f16"
+    PRODUCTS_LOST = "products-lost"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -79,9 +79,8 @@ def _misfit(part: Part, result: Array, wrong: Array, left: Array) -> Misfit:
 
 
 def _can_act_on_results(model: FaultModel, part: Part) -> bool:
-    return (
-        model.misfinishes(part.pool) or model.misstores(part.pool) or any(map(model.misreads, part.tensors.arguments))
-    )
+    acts_on_sums = model.loses_products(part.pool) or model.misfinishes(part.pool) or model.misstores(part.pool)
+    return acts_on_sums or any(map(model.misreads, part.tensors.arguments))
 
 
 def _includes_any(models: _Models, others: Sequence[_Models]) -> bool:

@@ -32,7 +32,7 @@ class Sums(NamedTuple):
 
 
 class FaultModel:
-    """By default it does nothing. A model overrides one pair of methods, or `overwrites`."""
+    """By default it does nothing. A model overrides one pair of methods, or one of the last two."""
 
     fault: Fault
     depends_on_position = False  # Whether two equal rows of a tensor may fare differently.
@@ -59,6 +59,9 @@ class FaultModel:
         return iter(())
 
     def overwrites(self, pool: Pool, tensor: Tensor) -> bool:
+        return False
+
+    def loses_products(self, pool: Pool) -> bool:
         return False
 
 
@@ -233,6 +236,15 @@ class FlushesF16(FaultModel):
         return given
 
 
+class ProductsLost(FaultModel):
+    """An element is finished from the C that its sum starts from, as if no product had been added."""
+
+    fault = Fault.PRODUCTS_LOST
+
+    def loses_products(self, pool: Pool) -> bool:
+        return pool.config.accumulate
+
+
 # Where two misread one tensor, they do so in this order.
 MODELS: tuple[FaultModel, ...] = (
     OverwritesC(),
@@ -246,4 +258,5 @@ MODELS: tuple[FaultModel, ...] = (
     SmallestNormalLost(),
     RoundsThroughF32(),
     FlushesF16(),
+    ProductsLost(),
 )

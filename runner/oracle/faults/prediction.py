@@ -62,6 +62,10 @@ def _predictions(part: Part, draw: Draw, assignment: Assignment, models: Sequenc
     finishing = [model for model in models if model.misfinishes(pool)]
     if finishing:
         yield _results_of(pool, draw, finishing)
+    if any(model.loses_products(pool) for model in models):
+        zeros = {side.name: np.zeros_like(draw.values[side.name]) for side in pool.sides}
+        addends = {addend.name: draw.values[addend.name] for addend in pool.addends if addend.name in draw.values}
+        yield _results_of(pool, replace(draw, values=zeros | addends), finishing)
     for seen in _misread_draws(part, draw, assignment, models):
         yield _results_of(pool, seen, finishing)
         if seen.exact_sums and pool.contract.accumulator.is_float:
