@@ -130,7 +130,7 @@ def test_an_exact_sum_drifts_by_less_than_half_of_what_is_accepted(k, bits, seed
     lhs = rng.integers(-(2**bits), 2**bits + 1, (1, 32, k)) >> rng.integers(bits + 1, size=(1, 32, k))
     c = rng.integers(-(2**17), 2**17, (1, 32, 32)) >> rng.integers(18, size=(1, 32, 32))
     values = {"lhs": lhs * 1.0, "rhs": rng.choice([-1.0, 1.0, -0.0], (1, 32, k)), "c": c * 1.0}
-    expected = expect(Pool.of(config, Contract.of(config, RDNA3)), Draw(values, exact_epilogue=True))
+    expected = expect(Pool.of(config, Contract.of(config, RDNA3)), Draw(values))
     actual = rdna3_sums(lhs.astype(np.float32), values["rhs"].swapaxes(1, 2), "f16", start=values["c"])
     assert (np.abs(actual - expected.value) <= (expected.high - expected.low) / 4).all()
 

@@ -11,7 +11,7 @@ from generators import GemmConfig
 from runner.oracle.contract import Contract
 from runner.oracle.examination import examine
 from runner.oracle.faults.models import MODELS
-from runner.oracle.verdict import as_kernel
+from runner.oracle.python_kernel import PythonKernel
 from runner.results.failure import Stage
 from runner.results.faults import Fault
 from runner.results.judge import judge
@@ -125,7 +125,7 @@ SECOND_FAULTS = {
 
 def judged(id, target, gemm, entries=BUILT_IN):
     config = GemmConfig.parse(id)
-    found = examine(config, Contract.of(config), as_kernel(config, gemm.kernel(config)))
+    found = examine(config, Contract.of(config), PythonKernel(config, gemm.kernel(config)))
     assert found.error is None
     outcome = Outcome(
         id=id,

@@ -20,6 +20,7 @@ from runner.engine.settings import Settings
 from runner.oracle.allowances import granted
 from runner.oracle.contract import Contract
 from runner.oracle.diagnosis import diagnose
+from runner.oracle.diagnosis.flushing import allowance_hint
 from runner.oracle.examination import examine
 from runner.oracle.kernel import Call, CallError, Kernel
 from runner.results.failure import INPUTS_PATTERN, Diagnostic, Failure, Repeats, Stage
@@ -91,10 +92,12 @@ def _after_calls(outcome: Outcome, kernel: Kernel, settings: Settings) -> Outcom
     warnings = [*outcome.warnings, *found.warnings]
     if found.patterns and INPUTS_PATTERN not in found.patterns:
         warnings.append(_INPUTS_UNCHECKED)
+    if diagnosis := diagnose(found, kernel):
+        warnings += allowance_hint(found, kernel)
     return replace(
         outcome.after(Stage.LOAD).after(Stage.RUN, *run_failures).after(Stage.CHECK, *check_failures),
         patterns=tuple(found.patterns),
-        diagnosis=diagnose(found, kernel),
+        diagnosis=diagnosis,
         warnings=tuple(warnings),
         error_ratio=found.error_ratio,
         wrong_map=found.wrong_map,

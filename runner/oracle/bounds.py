@@ -8,33 +8,16 @@ import numpy as np
 
 from generators.config import types_of
 from generators.element_types import ELEMENT_TYPES
-from runner.oracle.numbers import Floats, odd_part
+from runner.oracle.draw import Draw
+from runner.oracle.numbers import Floats
 from runner.oracle.pool import Pool, Side
 from runner.oracle.products import float_product
 
 _EXTRA_ROUNDINGS = 8  # Beyond one for each k: for the products, the scales and the epilogue.
-_TRUNCATING_ADD = 4  # The error of an add that need not round to nearest, in unit roundoffs.
 _TF32_ERROR = 2.0**-10  # Of an f32 operand that is cut to TF32.
-_LARGEST_OPERAND = 2**9  # That an underflowed, scaled operand is taken to be multiplied by.
 _HOPELESS_GROWTH = 500  # An exponent of e, past which the bound is infinite.
 _LINEAR_GROWTH = 1e-9  # Below this, f64 cannot tell (1 + u)^n from 1 well enough, and 2nu bounds the difference.
 _DRIFT = 2.0**-20  # Of `size`: 16 unit roundoffs of f32.
-
-
-def epilogue_slack(pool: Pool, size: Floats, terms: int) -> Floats:
-    """For an exact sum: how far fusing or reordering the epilogue's few operations can move it.
-
-    Each of the `terms` is multiplied and then added, and each step rounds by at most a unit in the last
-    place of `size`. A lone multiplication by a power of two is exact unless it underflows.
-    """
-    contract = pool.contract
-    accumulator = contract.accumulator
-    underflow = 2.0 ** contract.floor(accumulator)
-    if terms == 1 and odd_part(contract.alpha).odd == 1:
-        slack = np.where(size < 2.0**accumulator.min_exponent, underflow, 0.0)
-    else:
-        slack = size * (terms + 1) * 2.0 ** (1 - accumulator.precision) + terms * underflow
-    return np.where(np.isfinite(size), np.where(size + slack > accumulator.largest, np.inf, slack), 0.0)
 
 
 def drift_slack(pool: Pool, lhs: Floats, rhs: Floats, addends_size: Floats) -> Floats:
@@ -65,7 +48,7 @@ def _as_aligned(pool: Pool, side: Side, values: Floats) -> Floats:
     return np.where(values == 0, 0.0, np.maximum(np.abs(values), 2.0**element.min_exponent))
 
 
-def summation_slack(pool: Pool, size: Floats, products_size: Floats) -> Floats:
+def summation_slack(pool: Pool, draw: Draw, size: Floats, products_size: Floats) -> Floats:
     """The worst case of any order: ((1 + u)^n − 1)·size for n roundings, the reference's among them.
 
     `products_size` is |A||B|, before alpha.
@@ -73,16 +56,18 @@ def summation_slack(pool: Pool, size: Floats, products_size: Floats) -> Floats:
     contract, stored = pool.contract, types_of(pool.config)
     reference = ELEMENT_TYPES[contract.reference]
     steps = pool.K + _EXTRA_ROUNDINGS
-    u = 2.0**-contract.sum_bits * (1 if contract.adds_round_to_nearest else _TRUNCATING_ADD)
-    u += 2.0**-reference.precision
+    u = contract.add_roundoff + 2.0**-reference.precision
     narrowed = [kept for kept, given in ((contract.lhs, stored.lhs), (contract.rhs, stored.rhs)) if kept != given]
     growth = np.inf
     if steps * u < _HOPELESS_GROWTH:
         growth = np.exp(steps * np.log1p(u) + len(narrowed) * np.log1p(_TF32_ERROR))
     relative = 2 * steps * u if steps * u < _LINEAR_GROWTH and not narrowed else growth - 1
     underflow = 2.0 ** max(contract.floor(contract.accumulator), reference.tiniest_exponent)
-    if pool.scaled_sides:  # A scaled operand may underflow before it is multiplied.
-        underflow = max(underflow, 2.0 ** contract.floor(contract.dequantized)) * _LARGEST_OPERAND
+    if pool.scaled_sides:
+        underflow = max(underflow, 2.0 ** contract.floor(contract.dequantized))
+    if pool.scaled_sides or contract.alpha != 1:  # What underflows may yet be multiplied by an operand, or by both.
+        for side in pool.sides:
+            underflow *= max(np.abs(values).max(initial=1) for values in (draw.values[side.name], draw.scaled(side)))
     slack = size * relative + 2 * steps * underflow * growth * max(1, abs(contract.alpha))
     may_overflow = ~(np.maximum(size, products_size) * growth <= contract.accumulator.largest)
     return np.where(may_overflow, np.inf, slack)

@@ -1,5 +1,6 @@
 """What a kernel is held to: its config's types, less what the allowances give away."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,6 +14,7 @@ from runner.oracle.numbers import round_to
 
 _MATRIX_SUM_BITS = 23
 _FP8_SUM_BITS = 13
+_TRUNCATING_ADD = 4  # The error of an add that need not round to nearest, in unit roundoffs.
 _RDNA3_SUM_BITS = 18  # So that `bounds.drift_slack` stays within half a unit of the patterns' sums.
 
 
@@ -74,6 +76,16 @@ class Contract:
         return element.min_exponent if self.may_flush(element) else element.tiniest_exponent
 
     @property
+    def alpha_size(self) -> int:
+        """The least exponent of two that is not below alpha's magnitude."""
+        return math.ceil(math.log2(abs(self.alpha)))
+
+    @property
+    def add_roundoff(self) -> float:
+        """The greatest relative error of an add."""
+        return 2.0**-self.sum_bits * (1 if self.adds_round_to_nearest else _TRUNCATING_ADD)
+
+    @cached_property
     def adds_round_to_nearest(self) -> bool:
         return not {"matrix-sums", "fp8-sums", "any-rounding"} & set(self.allowances) and not self.sums_drift
 

@@ -1,6 +1,6 @@
 """The values that a pattern draws for a pool."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,18 +18,24 @@ class Draw:
 
     values: dict[str, Floats]  # By the tensor's name in the kernel's signature.
     exact_sums: bool = True  # Every order of adding the products gives the same sum.
-    exact_epilogue: bool = False  # The pattern also left room for alpha and the addends, so they do not round.
 
     @classmethod
     def of(cls, side: Side, values: Floats, others: Floats) -> "Draw":
         """Values for one operand, and others for the other."""
         return cls({"lhs": values, "rhs": others} if side.is_lhs else {"lhs": others, "rhs": values})
 
+    def changed(self, values: dict[str, Floats]) -> "Draw":
+        """A copy in which these tensors have other values."""
+        return replace(self, values=self.values | values)
+
+    def scales(self, side: Side) -> Floats | None:
+        """Those of an operand, if any were drawn, in a shape that broadcasts to its own."""
+        scales = self.values.get(side.scale_name)
+        if scales is not None and isinstance(side.scale, int):
+            return scales[:, :, np.arange(side.shape[2]) // side.scale]
+        return scales
+
     def scaled(self, side: Side) -> Floats:
         """An operand times its scales."""
-        values, scales = self.values[side.name], self.values.get(side.scale_name)
-        if scales is None:
-            return values
-        if isinstance(side.scale, int):
-            scales = scales[:, :, np.arange(side.shape[2]) // side.scale]
-        return values * scales
+        values, scales = self.values[side.name], self.scales(side)
+        return values if scales is None else values * scales

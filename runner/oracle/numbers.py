@@ -91,6 +91,13 @@ def odd_part(value: float) -> OddPart:
     return OddPart(odd=numerator >> zeros, exponent=zeros - denominator.bit_length() + 1)
 
 
+def lowest_bits(values: Floats) -> Floats:
+    """For finite values, the greatest power of two that divides each. It is infinite for 0."""
+    fractions, exponents = np.frexp(values)
+    significands = (fractions * 2.0**_F64.precision).astype(np.int64)
+    return np.where(values == 0, np.inf, np.ldexp(significands & -significands, exponents - _F64.precision))
+
+
 def bits_of(array: Array) -> Array:
     """The same memory as unsigned integers, which numpy moves and compares fastest."""
     return array.view(f"u{array.itemsize}")

@@ -63,6 +63,12 @@ class Epilogue(NamedTuple):
             hidden |= ~keeps(rows, columns)
         return hidden
 
+    def visible_columns(self, config: GemmConfig) -> int:
+        """How many the last row keeps. A mask keeps the first columns of a row, and no more than of the next row."""
+        if not self.masks:
+            return config.N
+        return int(np.count_nonzero(~self.hides(np.array(config.M - 1), np.arange(config.N))))
+
 
 def epilogue_of(config: GemmConfig, contract: Contract) -> Epilogue:
     """An argument that is no addend here, as C is when beta is 0, may not be read. It is filled with poison."""

@@ -35,6 +35,7 @@ class Side:
 
     name: str  # "lhs" or "rhs", as in the kernel's signature.
     element: ElementType
+    precision: int  # The bits that a value may have: its type's, unless an allowance leaves sums fewer.
     shape: tuple[int, int, int]
     triangle: str | None  # Of a symmetric operand, the stored one that may be read: "upper" or "lower".
     scale: int | str | None  # How many k share a scale, or "row" if all do.
@@ -85,12 +86,14 @@ class Pool:
         batch = 1 if config.batch is None else min(config.batch, _MOST_BATCHES)
         rows_that_fit = max(_FEWEST_ROWS, _MOST_VALUES // max(batch * config.K, 1))
         most_rows = min(_MOST_ROWS // min(max(batch, 1), _MOST_SHARES), rows_that_fit)
-        square, _, triangle = (config.symmetric or "").partition("-")
+        square, _, triangle = (config.symmetric if config.symmetric and config.K > 1 else "").partition("-")
+        epilogue = epilogue_of(config, contract)
         lhs_rows = config.M if square == "left" else min(config.M, most_rows)
-        rhs_rows = config.N if square == "right" else min(config.N, most_rows)
+        rhs_rows = config.N if square == "right" else min(_leading_columns(config, epilogue), most_rows)
         lhs = Side(
             name="lhs",
             element=contract.lhs,
+            precision=min(contract.lhs.precision, contract.sum_bits),
             shape=(batch, lhs_rows, config.K),
             triangle=triangle if square == "left" else None,
             scale=config.lhs_scale,
@@ -98,15 +101,16 @@ class Pool:
         rhs = Side(
             name="rhs",
             element=contract.rhs,
+            precision=min(contract.rhs.precision, contract.sum_bits),
             shape=(1 if config.shared_rhs else batch, rhs_rows, config.K),
             triangle=triangle if square == "right" else None,
             scale=config.rhs_scale,
         )
-        return cls(config=config, contract=contract, lhs=lhs, rhs=rhs, epilogue=epilogue_of(config, contract))
+        return cls(config=config, contract=contract, lhs=lhs, rhs=rhs, epilogue=epilogue)
 
     @property
     def K(self) -> int:
-        return self.config.K
+        return self.lhs.shape[2]
 
     @property
     def sides(self) -> tuple[Side, Side]:
@@ -142,12 +146,12 @@ class Pool:
     def both_ways(self) -> tuple[tuple[Side, Side], ...]:
         return (self.lhs, self.rhs), (self.rhs, self.lhs)
 
-    def draws(self, needed: int) -> range:
+    def draws(self, needed: int, *, budgets: int = 1) -> range:
         """As many draws as a pattern needs to reach everything, within a budget that shrinks with size."""
         config = self.config
         elements = (config.batch or 1) * (config.K * (config.M + config.N) + config.M * config.N)
         cost = elements + multiply_adds(config) // _MULTIPLY_ADDS_PER_ELEMENT
-        return range(max(1, min(needed, _MOST_DRAWS, _DRAWS_BUDGET // max(cost, 1))))
+        return range(max(1, min(needed, _MOST_DRAWS, budgets * _DRAWS_BUDGET // max(cost, 1))))
 
     def ends_first(self, rng: Rng) -> Array:
         """Every k once. The first two and the last four, where tails live, come early.
@@ -161,6 +165,11 @@ class Pool:
             return np.array(list(dict.fromkeys(ends + rng.permutation(self.K).tolist())))
         middle = rng.permutation(self.K - len(ends)) + 2
         return np.concatenate([ends[:2], middle[:2], ends[2:4], middle[2:4], ends[4:], middle[4:]])
+
+
+def _leading_columns(config: GemmConfig, epilogue: Epilogue) -> int:
+    """How many columns the pool stands in for. Those after them are masked in every row."""
+    return min(config.N, max(epilogue.visible_columns(config), 2))
 
 
 class Assignment(NamedTuple):
@@ -178,8 +187,10 @@ class Assignment(NamedTuple):
             return np.concatenate([[0], (rng.permutation(size - 2) + 1) % entries, [entries - 1]])
 
         config = pool.config
-        sizes = 1 if config.batch is None else config.batch, config.M, config.N
-        return cls(*map(spread, sizes, pool.result_shape))
+        leading = max(_leading_columns(config, pool.epilogue), pool.rhs.rows)
+        sizes = 1 if config.batch is None else config.batch, config.M, leading
+        batch, rows, columns = map(spread, sizes, pool.result_shape)
+        return cls(batch, rows, columns if leading == config.N else np.resize(columns, config.N))
 
     @property
     def shape(self) -> tuple[int, int, int]:

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from generators.element_types import ELEMENT_TYPES, ElementType
-from runner.oracle.bounds import drift_slack, epilogue_slack, summation_slack
+from runner.oracle.bounds import drift_slack, summation_slack
 from runner.oracle.draw import Draw
 from runner.oracle.numbers import Array, Floats, round_to
+from runner.oracle.placement import placement_slack
 from runner.oracle.pool import Pool
 from runner.oracle.products import float_product, integer_product
 
@@ -54,18 +55,15 @@ def _wrap(values: Array, element: ElementType) -> Array:
 
 
 def _of_exact_sums(pool: Pool, draw: Draw) -> Expected:
-    """One right value, unless the epilogue may round or the sums may drift."""
+    """One right value, unless alpha, an addend or a scale may make it round, or the sums may drift."""
     contract = pool.contract
     lhs, rhs = draw.scaled(pool.lhs), draw.scaled(pool.rhs)
-    # This rounds only a sum of two terms; every longer one is a value of the accumulator's type.
-    sums = round_to(float_product(lhs, rhs), contract.accumulator)
-    scaled = sums if contract.alpha == 1 else contract.alpha * sums
-    addends = _addends(pool, draw)
-    total = sum(addends, scaled)
-    slack = None
-    if not draw.exact_epilogue and (contract.alpha != 1 or addends):
-        size = sum(map(np.abs, addends), np.abs(scaled))
-        slack = epilogue_slack(pool, size, terms=1 + len(addends))
+    total, addends, slack = float_product(lhs, rhs), _addends(pool, draw), None
+    if contract.alpha == 1 and draw.values.keys() == {"lhs", "rhs"}:
+        # This rounds only a sum of two terms; every longer one is a value of the accumulator's type.
+        total = round_to(total, contract.accumulator)
+    else:
+        total, slack = sum(addends, contract.alpha * total), placement_slack(pool, draw)
     if contract.sums_drift:
         drift = drift_slack(pool, lhs, rhs, addends_size=sum(map(np.abs, addends), np.zeros(1)))
         slack = drift if slack is None else slack + drift
@@ -82,7 +80,7 @@ def _of_rounded_sums(pool: Pool, draw: Draw) -> Expected:
     total = sum(addends, contract.alpha * sums)
     products_size = np.abs(lhs) @ np.abs(rhs).swapaxes(1, 2)
     size = sum(map(np.abs, addends), abs(contract.alpha) * products_size)
-    expected = _finished(pool, total, slack=summation_slack(pool, size, products_size))
+    expected = _finished(pool, total, slack=summation_slack(pool, draw, size, products_size))
     return expected._replace(error_unit=size * 2.0**-contract.accumulator.precision)
 
 
@@ -95,7 +93,10 @@ def _finished(pool: Pool, total: Floats, slack: Floats | None) -> Expected:
     contract, result = pool.contract, pool.contract.result
     least = most = unrounded = pool.epilogue.activate(total)
     if slack is not None:
-        least, most = pool.epilogue.activate(total - slack), pool.epilogue.activate(total + slack)
+        # The last step rounds to the accumulator's type, unless the kernel works in a wider one.
+        least, most = total - slack, total + slack
+        least = pool.epilogue.activate(np.minimum(least, round_to(least, contract.accumulator)))
+        most = pool.epilogue.activate(np.maximum(most, round_to(most, contract.accumulator)))
     low = high = value = round_to(unrounded, result)
     if slack is not None or not contract.result_rounds_to_nearest:
         down, up = (np.rint, np.rint) if contract.result_rounds_to_nearest else (np.floor, np.ceil)

@@ -18,8 +18,11 @@ from runner.oracle.numbers import Array, Floats, Rng
 from runner.oracle.patterns import FLOAT_PATTERNS, INTEGER_PATTERNS, PATTERNS
 from runner.oracle.pool import Assignment, Pool
 from runner.oracle.reference import Expected, expect
+from runner.oracle.variations import Variation, decoy, in_range_of_alpha, unchanged, uncovering
 
 _RUN_WITHOUT_PRODUCTS = ("dense", "integers")  # The other patterns have nothing to draw if a size is 0.
+_WITH_DECOY = ("dense", "selection", "integers")  # In `selection`, one value counts however narrow the result is.
+_RANDOM = ("realistic", "integers")  # These aim no value at any element, so they need not look past what is hidden.
 _SEED_BYTES = 16
 
 
@@ -105,15 +108,22 @@ class Trials:
             PATTERNS[name](pool, rng) if pool.has_products or name in _RUN_WITHOUT_PRODUCTS else iter(())
             for pool, _ in self._problems
         ]
+        decoys = [decoy] if name in _WITH_DECOY else []
+        uncoverings = [] if name in _RANDOM else uncovering(self._problems[0][0].epilogue)
         for draws in itertools.zip_longest(*streams):
-            yield Trial(name, self._parts(draws, rng))
+            layout_state = rng.bit_generator.state
+            for variation in (unchanged, *decoys, *uncoverings):
+                rng.bit_generator.state = layout_state
+                yield Trial(name, self._parts(draws, variation, rng))
+            decoys = []  # Only the first draw has one.
 
-    def _parts(self, draws: Sequence[Draw | None], rng: Rng) -> list[Part]:
+    def _parts(self, draws: Sequence[Draw | None], variation: Variation, rng: Rng) -> list[Part]:
         """A problem of a group that has run out of draws multiplies ones by zeros."""
-        return [
-            Part.of(pool, tensors, draw or Draw.of(pool.lhs, np.ones(pool.lhs.shape), np.zeros(pool.rhs.shape)), rng)
-            for (pool, tensors), draw in zip(self._problems, draws, strict=True)
-        ]
+        parts = []
+        for (pool, tensors), drawn in zip(self._problems, draws, strict=True):
+            draw = drawn or Draw.of(pool.lhs, np.ones(pool.lhs.shape), np.zeros(pool.rhs.shape))
+            parts.append(Part.of(pool, tensors, variation(pool, in_range_of_alpha(pool, draw)), rng))
+        return parts
 
 
 @np.errstate(all="ignore")

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from runner.oracle.diagnosis.flushing import flushed_inputs
 from runner.oracle.diagnosis.lost_bits import lost_bits
 from runner.oracle.diagnosis.lost_tail import lost_tail
 from runner.oracle.diagnosis.place import place
@@ -28,6 +29,7 @@ def _cause(examination: Examination, kernel: Kernel) -> Diagnosis | None:
     if not examination.contract.accumulator.is_float:
         return None
     try:
-        return wrong_rounding(examination, kernel) or lost_tail(examination) or lost_bits(examination, kernel)
+        causes = (find(examination, kernel) for find in (wrong_rounding, flushed_inputs, lost_tail, lost_bits))
+        return next(filter(None, causes), None)
     except CallError:
         return None

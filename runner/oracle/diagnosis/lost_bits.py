@@ -20,6 +20,7 @@ _SUM_PATTERNS = ("selection", "accumulator", "cancelling", "dense")
 _NAMED_WIDTHS = {ELEMENT_TYPES[name].precision: name for name in ("bf16", "f16", "f32")}
 _TF32 = ELEMENT_TYPES["tf32"]
 _FEWEST_BITS = 2  # The search for a width ends here.
+_SHORT_FACTOR_BITS = 8  # It widens a product enough to tell a narrow one from a narrow operand.
 _FEWEST_SUM_BITS = 6  # No narrower sum is named.
 
 
@@ -62,7 +63,9 @@ def _narrow_operands(examination: Examination, kernel: Kernel) -> Diagnosis | No
         return None
     lhs = _most_bits(full_lhs, lambda bits: passes("selection", lhs=bits, rhs=1))
     rhs = _most_bits(full_rhs, lambda bits: passes("selection", lhs=1, rhs=bits))
-    if (lhs, rhs) == (full_lhs, full_rhs) or not passes(*_SUM_PATTERNS, lhs=lhs, rhs=rhs):
+    # One wide operand at a time, since a kernel that splits both may also drop the product of their low parts.
+    widths = (lhs, min(rhs, _SHORT_FACTOR_BITS)), (min(lhs, _SHORT_FACTOR_BITS), rhs)
+    if (lhs, rhs) == (full_lhs, full_rhs) or not all(passes(*_SUM_PATTERNS, lhs=a, rhs=b) for a, b in widths):
         return None
     operands = (("A", contract.lhs, lhs), ("B", contract.rhs, rhs))
     narrowed = [(name, element, bits) for name, element, bits in operands if bits < element.precision]

@@ -1,12 +1,18 @@
 """The end of K left out of every sum. It is named if leaving it out predicts the results of `dense`."""
 
+import numpy as np
+
+from runner.oracle.diagnosis.guess import Guess, predicts
+from runner.oracle.draw import Draw
 from runner.oracle.examination import Examination
+from runner.oracle.kernel import Kernel
 from runner.oracle.mismatch import Mismatch
 from runner.oracle.numbers import Floats, round_to, same_values
+from runner.oracle.pool import Pool
 from runner.results.failure import Diagnosis
 
 
-def lost_tail(examination: Examination) -> Diagnosis | None:
+def lost_tail(examination: Examination, kernel: Kernel) -> Diagnosis | None:
     dense = [(each, each.last_products) for each in examination.mismatches if each.last_products is not None]
     if not dense:
         return None
@@ -17,7 +23,15 @@ def lost_tail(examination: Examination) -> Diagnosis | None:
 
     most = min(examination.config.K - 1, *(products.shape[1] for _, products in dense))
     for count in range(1, most + 1):
-        if all(fits(mismatch, products[:, :count]) for mismatch, products in dense):
+        fits_mistakes = all(fits(mismatch, products[:, :count]) for mismatch, products in dense)
+        if fits_mistakes and predicts(_without_last(count), examination, kernel, ["dense"]):
             tail = "the last k is" if count == 1 else f"the last {count} of K are"
             return Diagnosis(f"{tail} left out of every sum")
     return None
+
+
+def _without_last(count: int) -> Guess:
+    def guess(pool: Pool, draw: Draw) -> tuple[Pool, Draw]:
+        return pool, draw.changed({"lhs": np.where(np.arange(pool.K) < pool.K - count, draw.values["lhs"], 0)})
+
+    return guess

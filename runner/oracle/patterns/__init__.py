@@ -5,12 +5,10 @@ of its adds and however it splits K. Most proofs rest on one fact. Let S be `Con
 terms are whole multiples of one power of two, the *unit*, and no partial sum can pass 2^S units, then
 the accumulator holds every partial sum, and no add rounds. The unit and the largest sum must also lie
 in the accumulator's range.
+
+The proofs are for A·B alone. What alpha and the addends do to it is decided in `placement.py`.
 """
 
-from collections.abc import Callable, Iterator
-
-from runner.oracle.draw import Draw
-from runner.oracle.numbers import Rng
 from runner.oracle.patterns.accumulator import accumulator
 from runner.oracle.patterns.integers import integers
 from runner.oracle.patterns.non_finite import non_finite
@@ -18,9 +16,7 @@ from runner.oracle.patterns.operand_range import operand_range
 from runner.oracle.patterns.realistic import realistic
 from runner.oracle.patterns.result_range import result_range
 from runner.oracle.patterns.sums import cancelling, dense, selection
-from runner.oracle.pool import Pool
-
-Pattern = Callable[[Pool, Rng], Iterator[Draw]]
+from runner.oracle.patterns.window import Pattern
 
 FLOAT_PATTERNS: dict[str, Pattern] = {
     "dense": dense,

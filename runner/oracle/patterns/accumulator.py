@@ -1,40 +1,61 @@
 """Sums that need every bit of the accumulator on the way, and few at the end."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from generators.sizes import ceil_div
 from runner.oracle.draw import Draw
-from runner.oracle.numbers import Rng
-from runner.oracle.patterns.recipes import Term, draw_recipes, greatest_exponent, least_exponent, wide_and_thin
+from runner.oracle.numbers import Array, Rng
+from runner.oracle.patterns.budget import widths
+from runner.oracle.patterns.recipes import Term, draw_recipes, exponent_span, wide_and_thin
+from runner.oracle.patterns.window import off_the_diagonal
 from runner.oracle.pool import Pool
 
 _TERMS = 3
-_PLACEMENTS = 4  # Along K, since a kernel that adds the two large terms first loses nothing.
+_FEWEST_PLACEMENTS = 4  # Along K, since a kernel that adds the two large terms first loses nothing.
+_MOST_PLACEMENTS = 16  # In one draw.
 
 
+@off_the_diagonal
 def accumulator(pool: Pool, rng: Rng) -> Iterator[Draw]:
     """`big + small − big`, where `big + small` takes every bit of the accumulator and no more.
 
     In units of 2^small, the small term is 1 or 3, and the big one is 2^(S−1), or less if the operands'
-    ranges are too short for that. So no partial sum passes 2^(S−1) + 3 units, which is within 2^S. The
-    unit is a normal value of the accumulator's and the result's types, and twice the big term is finite.
+    ranges are too short for that. So no partial sum passes 2^(S−1) + 3 units, which is within 2^S.
+    `exponent_span` keeps the unit and twice the big term in range.
+
+    Sums may be narrow only within a block of k, or within a lane that takes every 2^j-th k. So the small term is
+    next to a big one in every sum, and then at each such distance in some. The other big one is far from both.
     """
-    if pool.K < _TERMS or pool.has_symmetric_side:
-        return
     wide, thin = wide_and_thin(pool)
-    if not wide.element.signed:
-        wide, thin = thin, wide
-    contract = pool.contract
-    lowest = max(least_exponent(pool), contract.result.min_exponent, contract.accumulator.min_exponent)
-    greatest_product = greatest_exponent(wide.element, 1) + greatest_exponent(thin.element, 1)
-    highest = min(greatest_product, contract.accumulator.max_exponent - 1)
-    small = max(lowest, min(0, highest - contract.sum_bits + 1))
-    big = min(small + contract.sum_bits - 1, highest)
+    if pool.K < _TERMS or not wide.element.signed:
+        return
+    small, highest = exponent_span(pool)
+    copies = min(thin.rows, pool.K // _TERMS, _MOST_PLACEMENTS)
+    strides = [2**j for j in range((pool.K // 4).bit_length() - 1, 0, -1)] or [1]
+    stride_draws = pool.draws(ceil_div(max(len(strides), _FEWEST_PLACEMENTS), copies))
+    layouts = [[1], *(np.roll(strides, -number * copies).tolist() for number in stride_draws)]
     one = np.ones(1)
-    recipe = [Term(one, exponent=big), Term(rng.choice([1, 3], wide.rows), exponent=small), Term(-one, exponent=big)]
-    if wide.element.signed and big > small + 1:
-        copies = min(thin.rows, pool.K // _TERMS)
-        for _ in pool.draws(ceil_div(_PLACEMENTS, copies)):
-            yield draw_recipes(pool, rng, wide, thin, [recipe], copies=copies)
+    for big in dict.fromkeys(min(small + bits - 1, highest) for bits in widths(pool)):
+        if big > small + 1:
+            recipe = [Term(one, big), Term(rng.choice([1, 3], wide.rows), small), Term(-one, big)]
+            for distances in layouts:
+                yield draw_recipes(pool, rng, [recipe], _triples(pool, rng, distances, copies))
+
+
+def _triples(pool: Pool, rng: Rng, distances: Sequence[int], count: int) -> Array:
+    """Up to `count` sets of three k that share none. Two are the next distance apart, in one aligned block."""
+    triples: list[list[int]] = []
+    taken: set[int] = set()
+    for k in pool.ends_first(rng)[: 4 * count].tolist():
+        far = (k + pool.K // 2) % pool.K
+        if far % 2 == k % 2:  # Then it is in no lane with k.
+            far ^= 1
+        triple = {k, k ^ distances[len(triples) % len(distances)], far}
+        if len(triple) == _TERMS and max(triple) < pool.K and taken.isdisjoint(triple):
+            triples.append(list(triple))
+            taken |= triple
+        if len(triples) == count:
+            break
+    return np.array(triples or [list(range(_TERMS))])

@@ -8,44 +8,39 @@ from runner.oracle.pool import Pool, Side
 
 _SCALE_SPREAD = 2  # Scales vary over this many binades, which costs as many bits.
 _NARROW_SUM_BITS = 11  # Sums of no more bits can spare only one for each side's scales.
-_MOST_EPILOGUE_BITS = 8  # An epilogue that would cost more, or leave the sum less than
-_FEWEST_SUM_BITS = 4  # this, is allowed to round.
+_FEWEST_SUM_BITS = 4  # The epilogue leaves the sum at least so many.
+_BITS_OF_A_FEW_ROUNDINGS = 5  # Even of adds that do not round to nearest.
 _SMALLEST_PRODUCT_LIMIT = 16  # Below this, operands shrink no further to keep the results in range.
 
 
 class Room(NamedTuple):
     """How the S bits of the accumulator are divided among the sum, the scales and the epilogue.
 
-    The products add up to at most 2^bits units before scaling. A scale is 2^j times the least one, with
-    j from 0 to `scale_spread`, so each scaled side costs that many bits. Alpha is odd·2^e: its power of two
-    only moves the unit, and its odd part costs ceil(log2(odd)) bits. Addends cost one bit: alpha times
-    the sum then stays within 2^(S−1) units, and they share the other half, each within 2^addend_bits.
-    So the total is within 2^S units, and no step of the epilogue rounds, fused or not.
+    The products add up to at most 2^bits units before scaling. A scale is ±2^j times the least one, with
+    j from 0 to `scale_spread`, so each scaled side costs that many bits. That keeps the sum exact.
 
-    A scalar such as 0.1 has too many bits for that. Then `exact_epilogue` is false: the sum keeps the
-    bits and stays exact, and the reference puts a bound on the epilogue.
+    The other bits are left so that the epilogue rounds little or not at all; `placement.py` decides which.
+    Alpha costs those of `leading_bits`. Addends cost one: alpha times the sum then stays within
+    2^(S−1) units, and they share the other half, each within 2^addend_bits.
     """
 
     bits: int
-    scale_spread: int
-    addend_bits: int  # Of an addend times the odd part of its factor.
-    exact_epilogue: bool
+    scale_spread: int = 0
+    addend_bits: int = 0  # Of an addend times its factor. With none, the addends are 0.
 
     @classmethod
-    def of(cls, pool: Pool) -> "Room":
+    def each(cls, pool: Pool) -> list["Room"]:
+        """One that pays for the options, and one that leaves the sum all the bits that it would have without them."""
         sum_bits = pool.contract.sum_bits
-        spread = _SCALE_SPREAD if sum_bits > _NARROW_SUM_BITS else 1
-        bits = sum_bits - len(pool.scaled_sides) * spread
-        alpha_cost = _cost(pool.contract.alpha)
-        factor_cost = max((_cost(addend.factor) for addend in pool.addends), default=0)
-        addends_cost = 1 if pool.addends else 0
-        exact = max(alpha_cost, factor_cost) + addends_cost <= min(bits - _FEWEST_SUM_BITS, _MOST_EPILOGUE_BITS)
-        return cls(
-            bits=bits - alpha_cost - addends_cost if exact else bits,
+        spread = (_SCALE_SPREAD if sum_bits > _NARROW_SUM_BITS else 1) if pool.scaled_sides else 0
+        for_sums = sum_bits - len(pool.scaled_sides) * spread
+        epilogue_cost = leading_bits(pool, pool.contract.alpha).cost + (1 if pool.addends else 0)
+        paying = cls(
+            bits=max(for_sums - epilogue_cost, min(for_sums, _FEWEST_SUM_BITS)),
             scale_spread=spread,
-            addend_bits=sum_bits - 1 - ceil_log2(addend_shares(pool)),
-            exact_epilogue=exact,
+            addend_bits=sum_bits - 1 - ceil_log2(addend_shares(pool)) if pool.addends else 0,
         )
+        return list(dict.fromkeys([paying, cls(bits=sum_bits)]))
 
 
 def addend_shares(pool: Pool) -> int:
@@ -53,8 +48,29 @@ def addend_shares(pool: Pool) -> int:
     return max(len(pool.addends), 2)
 
 
-def _cost(factor: float) -> int:
-    return ceil_log2(odd_part(factor).odd)
+class LeadingBits(NamedTuple):
+    """A factor that moves the unit by 2^exponent, and makes a count of units at most `cost` bits longer."""
+
+    cost: int
+    exponent: int
+
+
+def leading_bits(pool: Pool, factor: float) -> LeadingBits:
+    """Those of its odd part, up to half of the accumulator's.
+
+    A factor such as 0.1 has more, and so its terms round. But the sum that is left has at most 2^(S/2 − 2)
+    terms in `dense`, and 2^(S/2) units, so that all their roundings together stay below one unit.
+    """
+    odd, exponent = odd_part(factor)
+    cost = min(ceil_log2(odd), pool.contract.sum_bits // 2)
+    return LeadingBits(cost=cost, exponent=exponent + ceil_log2(odd) - cost)
+
+
+def widths(pool: Pool) -> list[int]:
+    """For a sum of two or three terms: all the accumulator's bits, and then few enough that alpha hides none."""
+    sum_bits = pool.contract.sum_bits
+    room_for_alpha = min(leading_bits(pool, pool.contract.alpha).cost, _BITS_OF_A_FEW_ROUNDINGS)
+    return list(dict.fromkeys([sum_bits, sum_bits - room_for_alpha]))
 
 
 class BitBudget(NamedTuple):
@@ -66,7 +82,7 @@ class BitBudget(NamedTuple):
 
     Each exponent makes all of its side's integers normal values of their type. The unit is a normal
     value of the accumulator's type, and low enough that the largest sum is finite. An alpha at the edge
-    of its range may push it below what suits alpha, but the draw's epilogue then gets a bound.
+    of its range may push it below what suits alpha, and the results then get a bound.
     """
 
     wide: int
@@ -80,13 +96,13 @@ class BitBudget(NamedTuple):
         """The widest operands whose results are still likely to fit the result type's range."""
         contract, accumulator = pool.contract, pool.contract.accumulator
         scale_bits = len(pool.scaled_sides) * room.scale_spread
-        alpha_unit, alpha_size = odd_part(contract.alpha).exponent, math.ceil(math.log2(abs(contract.alpha)))
-        headroom = alpha_size + (2 if pool.addends else 0)
+        alpha_unit, alpha_size = leading_bits(pool, contract.alpha).exponent, contract.alpha_size
+        headroom = alpha_size + (2 if room.addend_bits else 0)
         product_limit = 2**room.bits // terms
         while True:
-            wide_limit = _odd_up_to(min(2**wide.element.precision - 1, product_limit))
-            thin_limit = _odd_up_to(min(2**thin.element.precision - 1, product_limit // wide_limit))
-            likely_sum = thin_limit * _likely_sum(pool, wide_limit, terms=terms, cancel=cancel)
+            wide_limit = _odd_up_to(min(2**wide.precision - 1, product_limit))
+            thin_limit = _odd_up_to(min(2**thin.precision - 1, product_limit // wide_limit))
+            likely_sum = thin_limit * _likely_sum(pool, room, wide_limit, terms=terms, cancel=cancel)
             result_bits = ceil_log2(likely_sum) + scale_bits
             wide_low, wide_high = _exponents(pool, room, wide, wide_limit)
             thin_low, thin_high = _exponents(pool, room, thin, thin_limit)
@@ -96,9 +112,10 @@ class BitBudget(NamedTuple):
             if wanted >= low or product_limit < _SMALLEST_PRODUCT_LIMIT:
                 break
             product_limit //= 2
-        finite_with_alpha = accumulator.max_exponent - contract.sum_bits - max(alpha_unit, 0)
+        finite = accumulator.max_exponent - room.bits - scale_bits
+        finite_with_alpha = finite - max(alpha_size, 0) - (1 if room.addend_bits else 0)
         # The operands' and the sum's own ranges come first: a scalar at the edge of its range can leave no choice.
-        ceiling = min(wide_high + thin_high, accumulator.max_exponent - room.bits - scale_bits)
+        ceiling = min(wide_high + thin_high, finite)
         unit = clamp(min(wanted, finite_with_alpha), low, ceiling)
         thin_exponent = clamp(unit - clamp(unit // 2, wide_low, wide_high), thin_low, thin_high)
         return cls(
@@ -116,9 +133,9 @@ def _top_exponent(pool: Pool) -> int:
     return math.frexp(largest)[1] - 1
 
 
-def _likely_sum(pool: Pool, wide_limit: int, *, terms: int, cancel: bool) -> int:
+def _likely_sum(pool: Pool, room: Room, wide_limit: int, *, terms: int, cancel: bool) -> int:
     """A size that few sums pass, if the thin side's values are ±1."""
-    if cancel and not pool.scaled_sides:
+    if cancel and not room.scale_spread:
         return 8  # All that is left is about two steps, each of at most 3.
     if not (pool.lhs.element.signed or pool.rhs.element.signed):
         return wide_limit * terms

@@ -10,6 +10,7 @@ from generators.sizes import ceil_div
 from runner.oracle.draw import Draw
 from runner.oracle.numbers import Array, Rng, lowest
 from runner.oracle.patterns.budget import addend_shares
+from runner.oracle.patterns.zeros import with_zeros
 from runner.oracle.pool import Pool, Side
 
 _FEWEST_RESULTS = 64  # A smaller matrix is drawn again, or a fault could pass by luck.
@@ -21,7 +22,7 @@ _SMALL_SUM_FACTOR = 4
 
 
 def integers(pool: Pool, rng: Rng) -> Iterator[Draw]:
-    """Odd values, so that every product counts in the lowest bit; the full range; and extremes.
+    """Odd values, so that every product counts in the lowest bit; the full range; extremes; and zeros in bulk.
 
     Sums wrap, and arithmetic modulo 2^n gives one answer in any order. A wider accumulator agrees with
     it in the low n bits, which are all that the result keeps. An activation reads the whole sum, so with
@@ -34,6 +35,14 @@ def integers(pool: Pool, rng: Rng) -> Iterator[Draw]:
         yield _finish(pool, rng, lhs, rhs, largest_sum)
         if small_sum < largest_sum:  # That draw shows little but the sign of each sum.
             yield _finish(pool, rng, lhs, rhs, largest_sum=int(small_sum))
+    if pool.has_products:
+        lhs, rhs = (_anything(rng, side.shape, side.element) | 1 for side in pool.sides)
+        draw = _finish(pool, rng, lhs, rhs, largest_sum)
+        for side in pool.sides:
+            yield from with_zeros(draw, side)
+            # To a test that reads too few bits, these are zeros as well.
+            values = draw.values[side.name]
+            yield draw.changed({side.name: values - np.fmod(values, 2 ** (side.element.bits // 2))})
 
 
 def _operands(pool: Pool, rng: Rng) -> Iterator[tuple[Array, Array]]:

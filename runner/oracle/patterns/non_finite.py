@@ -8,19 +8,23 @@ import numpy as np
 from generators.element_types import ElementType
 from generators.sizes import ceil_div
 from runner.oracle.draw import Draw
-from runner.oracle.numbers import Array, Floats, Rng
+from runner.oracle.numbers import Array, Floats, Rng, clamp
+from runner.oracle.patterns.window import off_the_diagonal
 from runner.oracle.pool import Pool, Side
 
 _PLACES = 4  # Along K.
 _PAIRS = 12  # Of one of the three specials and one of the places.
 _ZERO_EVERY = 3  # At each place, every third row is zero.
 _ZEROS_AMONG_SPECIALS = 5  # In an addend.
+_FEWEST_LANES, _MOST_LANES = 16, 64  # That a lattice meets. Both are powers of two.
+_STEPS_PER_LANE = 8  # A lattice has a place for every so many k, within those limits.
+_LATTICE_BUDGETS = 16  # A row holds one special, so few rows need many draws.
 
 
 def non_finite(pool: Pool, rng: Rng) -> Iterator[Draw]:
     """A special value in every other row of A and column of B, then in the remaining ones.
 
-    Its clean neighbours show a leak through padding. Last come specials in the addends.
+    Its clean neighbours show a leak through padding. Then come specials all along K, and in the scales and addends.
 
     A sum is NaN if a product is NaN or two are infinities of opposite sign, and otherwise it is infinite
     if a product is. No order changes that, since the finite products cannot overflow: one side is zero
@@ -34,6 +38,13 @@ def non_finite(pool: Pool, rng: Rng) -> Iterator[Draw]:
         # Beside a single row, there would be no clean neighbour for the other side's specials to meet.
         for side in sides:
             yield from _in_operands(pool, rng, [side], rounds=pool.draws(ceil_div(_PAIRS, side.rows)))
+    if pool.contract.keeps_non_finite:
+        yield from _along_k(pool, rng)
+    for side in pool.scaled_sides:
+        draw, _ = _finite_draw(pool, rng, phase=0)
+        scales, rows = np.ones(side.scale_shape), np.arange(side.rows)[::-2]
+        scales[:, rows, -1 - np.arange(len(rows)) % side.scale_shape[2]] = np.nan
+        yield draw.changed({side.scale_name: scales})
     if pool.addends:
         draw, _ = _finite_draw(pool, rng, phase=0)
         for addend in pool.addends:
@@ -57,6 +68,34 @@ def _in_operands(pool: Pool, rng: Rng, sides: list[Side], *, rounds: range) -> I
             if side.symmetric:  # A special survives the mirroring, whichever triangle it fell in.
                 values[:] = side.mirrored(np.where(np.isfinite(values), values.swapaxes(1, 2), values))
         yield draw
+
+
+@off_the_diagonal
+def _along_k(pool: Pool, rng: Rng) -> Iterator[Draw]:
+    """One special in every row of one side, which is otherwise 0. So it alone decides each sum.
+
+    A NaN meets zeros, which a kernel may not skip however many there are. An infinity meets ±1.
+    """
+    wanted = min(pool.K, clamp(pool.K // _STEPS_PER_LANE, _FEWEST_LANES, _MOST_LANES))
+    for side, other in pool.both_ways():
+        draws = len(pool.draws(ceil_div(wanted, side.rows), budgets=_LATTICE_BUDGETS))
+        rows, lattice = np.arange(side.rows), _lattice(pool.K, draws * side.rows).reshape(draws, side.rows)
+        for special, places in itertools.product(_specials(side.element)[:2], lattice):
+            values = np.zeros(side.shape)
+            values[:, rows, places[::-1]] = special * side.signs(rng, side.shape[:2])
+            others = np.zeros(other.shape) + (0 if np.isnan(special) else other.signs(rng, (other.rows, 1)))
+            yield Draw.of(side, values, others)
+
+
+def _lattice(steps: int, count: int) -> Array:
+    """So many k, from the last to about the first. Each lies in the lane before that of the one before."""
+    backward: Array = (steps - 1 - np.arange(count)) % steps
+    if count >= steps:
+        return backward
+    lanes = 2 ** (min(count, max(steps // _STEPS_PER_LANE, _FEWEST_LANES)).bit_length() - 1)
+    evenly = np.linspace(steps - 1, 0, count).astype(int)
+    places = evenly - (evenly - backward) % lanes
+    return np.where(places < 0, places + lanes, places)
 
 
 def _specials(element: ElementType) -> Floats:

@@ -1,14 +1,16 @@
 """Operands from the whole range of their type."""
 
 import itertools
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from generators.sizes import ceil_div
 from runner.oracle.draw import Draw
-from runner.oracle.numbers import Floats, Rng
+from runner.oracle.numbers import Floats, Rng, clamp
 from runner.oracle.patterns.side_inputs import side_inputs
+from runner.oracle.patterns.window import off_the_diagonal
 from runner.oracle.pool import Pool, Side
 
 _SAMPLED_BINADES = 24  # Of a type that has too many values to try them all.
@@ -33,7 +35,6 @@ def _binades(pool: Pool, rng: Rng) -> Iterator[Draw]:
     A sum has one nonzero product, of an operand and a power of two. That has no more bits than the
     operand, and lies between it and the binade of 1. The accumulator holds the operand, so it holds the product,
     unless it may flush: a value whose product would be subnormal there is replaced by zero.
-    This asks for all of the operand's bits, even where an allowance makes S smaller than that.
     """
     least_product = 2.0 ** pool.contract.floor(pool.contract.accumulator)
     for wide, thin in pool.both_ways():
@@ -59,6 +60,7 @@ def _binades(pool: Pool, rng: Rng) -> Iterator[Draw]:
             yield Draw.of(wide, wide.mirrored(values), selectors)
 
 
+@off_the_diagonal
 def _subnormals(pool: Pool, rng: Rng) -> Iterator[Draw]:
     """Subnormals in every sum, so that a flush shows even if only one tile or the tail of K has it.
 
@@ -74,22 +76,32 @@ def _subnormals(pool: Pool, rng: Rng) -> Iterator[Draw]:
     ways = [
         (side, other) for side, other in pool.both_ways() if contract.floor(side.element) < side.element.min_exponent
     ]
-    if not ways or pool.has_symmetric_side:
+    if not ways:
         return
+    alpha_binade = math.frexp(contract.alpha)[1] - 1
+
+    def subnormal(side: Side) -> int:
+        """The exponent of its least value that a small alpha leaves in the accumulator's range."""
+        survives = contract.floor(accumulator) - alpha_binade
+        return clamp(survives, side.element.tiniest_exponent, side.element.min_exponent - 1)
+
     count_bits = min(result.precision - _SPARE_RESULT_BITS, contract.sum_bits - _SPARE_SUM_BITS)
-    ranges = [(side.element.tiniest_exponent, other.element) for side, other in ways]
-    unit = min(-count_bits // 2, *(tiniest + other.max_exponent for tiniest, other in ranges))
+    ranges = [(subnormal(side), other.element) for side, other in ways]
+    unit = min(
+        -count_bits // 2 - max(contract.alpha_size, 0), *(tiniest + other.max_exponent for tiniest, other in ranges)
+    )
     least = max(tiniest + other.min_exponent for tiniest, other in ranges)
     if unit < max(least, accumulator.min_exponent):
         return
     # Matrix units align subnormal addends in ways of their own, so their sums stay normal.
     least_sum = contract.floor(accumulator) if contract.adds_round_to_nearest else accumulator.min_exponent
-    if not contract.may_flush(result) and max(least, least_sum) <= result.tiniest_exponent:
-        unit = min(unit, result.tiniest_exponent)
+    tiniest_result = result.tiniest_exponent - alpha_binade
+    if not contract.may_flush(result) and max(least, least_sum) <= tiniest_result:
+        unit = min(unit, tiniest_result)
     places = np.sort(pool.ends_first(rng)[: 2**count_bits])[::-1]
     values = {side.name: np.zeros(side.shape) for side in pool.sides}
     for turn, (side, other) in enumerate(ways):
-        tiniest, own = side.element.tiniest_exponent, places[turn :: len(ways)]
+        tiniest, own = subnormal(side), places[turn :: len(ways)]
         values[side.name][:, :, own] = 2.0**tiniest
         values[other.name][:, :, own] = 2.0 ** (unit - tiniest)
     yield Draw(values)
@@ -125,7 +137,7 @@ def _sampled_values(pool: Pool, rng: Rng, side: Side, count: int) -> Floats:
     element = side.element
     all_binades = range(pool.contract.floor(element), element.max_exponent + 1)
     binades = np.array(_edges_first(rng, all_binades, side)[:count])[:, None]
-    units = np.maximum(binades + 1 - element.precision, element.tiniest_exponent)
+    units = np.maximum(binades + 1 - side.precision, element.tiniest_exponent)
     least = 2 ** (binades - units)
     significands = least + (rng.integers(2**element.precision, size=(len(binades), side.rows)) & (least - 1))
     significands[::2, -1:] = 2 * least[::2] - 1

@@ -6,18 +6,18 @@ result is the sum of one recipe's terms, all with their signs kept or all flippe
 a term exactly.
 
 A term that the operand types cannot spell as normal values is left out. The proofs bound every subset
-of a recipe's terms, so they hold without it.
+of a recipe's terms, so they hold without it. No side may be symmetric: see `window.py`.
 """
 
-import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from generators.element_types import ElementType
+from generators.sizes import ceil_div
 from runner.oracle.draw import Draw
-from runner.oracle.numbers import Array, Rng, clamp
+from runner.oracle.numbers import Array, Rng, clamp, odd_part
 from runner.oracle.pool import Pool, Side
 
 
@@ -38,8 +38,8 @@ class _Spelled(NamedTuple):
 
 
 def wide_and_thin(pool: Pool) -> tuple[Side, Side]:
-    """Digits go to the side that can vary them most. A symmetric side is thin, and can only be a diagonal."""
-    return max(pool.both_ways(), key=lambda way: (not way[0].symmetric, way[0].element.is_float, way[0].rows))
+    """Digits go to the side that can vary them most."""
+    return max(pool.both_ways(), key=lambda way: (way[0].element.signed, way[0].element.is_float, way[0].rows))
 
 
 def least_exponent(pool: Pool) -> int:
@@ -54,25 +54,60 @@ def greatest_exponent(element: ElementType, digit: int) -> int:
     return exponent - 1 if digit * 2.0**exponent > element.largest else exponent
 
 
-def draw_recipes(pool: Pool, rng: Rng, wide: Side, thin: Side, recipes: Sequence[Recipe], *, copies: int = 1) -> Draw:
-    """Rows of the thin side take the recipes in turn. Each copy of each has places of its own along K."""
+def exponent_span(pool: Pool) -> tuple[int, int]:
+    """The exponents of the lowest and the highest bit of a sum that fills the accumulator, or the operands' ranges.
+
+    The lowest is a normal value of the accumulator's type, and twice the highest is finite. Where there is a
+    choice, the same holds with alpha, and the lowest is near 1 in the result.
+    """
+    contract, accumulator = pool.contract, pool.contract.accumulator
+    growth = max(contract.alpha_size, 0)
+    lowest = max(least_exponent(pool), contract.result.min_exponent - growth, accumulator.min_exponent)
+    greatest_product = sum(greatest_exponent(side.element, 1) for side in pool.sides)
+    highest = min(greatest_product, accumulator.max_exponent - 1 - growth)
+    low = max(lowest, min(-contract.alpha_size, highest - contract.sum_bits + 1))
+    return low, min(low + contract.sum_bits - 1, highest)
+
+
+def bit_fields(counts: Array, *, exponent: int, bits: int) -> list[Term]:
+    """Terms that add up to counts·2^exponent, for counts that are not negative. The highest comes first."""
+    terms, rest = [], counts.astype(np.int64)
+    while all_bits := int(np.bitwise_or.reduce(rest)):
+        shift = max(all_bits.bit_length() - bits, odd_part(all_bits).exponent)
+        terms.append(Term(rest >> shift, exponent=exponent + shift))
+        rest = rest % 2**shift
+    return terms
+
+
+def draw_in_turns(pool: Pool, rng: Rng, recipes: Sequence[Recipe]) -> Iterator[Draw]:
+    """As many recipes in each draw as the thin side has room for."""
+    if recipes:
+        _, thin = wide_and_thin(pool)
+        per_draw = min(thin.rows, pool.K // max(map(len, recipes)))
+        for number in pool.draws(ceil_div(len(recipes), per_draw)):
+            yield draw_recipes(pool, rng, recipes[number * per_draw :][:per_draw])
+
+
+def draw_recipes(pool: Pool, rng: Rng, recipes: Sequence[Recipe], places: Array | None = None) -> Draw:
+    """`places` has a row of k for each copy of a recipe, and the recipes take those rows in turn.
+
+    By default each recipe has one copy. The rows of the thin side take the copies in turn.
+    """
+    wide, thin = wide_and_thin(pool)
     length = max(map(len, recipes))
-    spellings = itertools.cycle([_spell(pool, wide, thin, recipe, length) for recipe in recipes])
-    order = pool.ends_first(rng)
-    if thin.symmetric:  # Its recipes have one term, which goes on the diagonal.
-        places, turns = np.arange(pool.K)[:, None], np.arange(thin.rows)
-    else:
-        count = len(recipes) * copies
-        places = np.sort(order[: count * length].reshape(count, length), axis=1)
-        # Counted from the far corner, where tails live: the first recipe and digit are the most telling.
-        turns = np.arange(thin.rows)[::-1] % count
-    digits, powers = np.ones(wide.shape), np.zeros(places.shape)
-    for number, spelled in enumerate(itertools.islice(spellings, len(places))):
-        digits[:, :, places[number]] = spelled.digits
-        powers[number] = spelled.powers
-    selectors = np.zeros(thin.shape)
-    selectors[:, np.arange(thin.rows)[:, None], places[turns]] = powers[turns]
+    if places is None:
+        places = pool.ends_first(rng)[: len(recipes) * length].reshape(-1, length)
+    places = np.sort(places, axis=1)
+    spellings = [_spell(pool, wide, thin, recipe, length) for recipe in recipes]
+    copies = np.arange(len(places)) % len(recipes)
+    digits = np.ones(wide.shape)
+    digits[:, :, places] = np.stack([spelled.digits for spelled in spellings], axis=1)[:, copies]
     digits *= wide.signs(rng, (*wide.shape[:2], 1))
+    # Counted from the far corner, where tails live: the first recipe and digit are the most telling.
+    turns = np.arange(thin.rows)[::-1] % len(places)
+    powers = np.array([spelled.powers for spelled in spellings])
+    selectors = np.zeros(thin.shape)
+    selectors[:, np.arange(thin.rows)[:, None], places[turns]] = powers[copies[turns]]
     return Draw.of(wide, digits, selectors * thin.signs(rng, (*thin.shape[:2], 1)))
 
 

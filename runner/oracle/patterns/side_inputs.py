@@ -1,73 +1,95 @@
-"""Addends and scales, with all their bits. In a sum's budget they get only a few."""
+"""Addends and scales, with all their bits and from all of their range. In a sum's budget they get little of either."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
+from generators.element_types import ElementType
+from generators.sizes import ceil_div
 from runner.oracle.draw import Draw
-from runner.oracle.numbers import Floats, Rng, ceil_log2, odd_part, round_to
+from runner.oracle.numbers import Floats, Rng, ceil_log2, round_to
 from runner.oracle.operations import Addend
 from runner.oracle.pool import Pool, Side
-
-_FEWEST_EXACT_BITS = 4  # If its factor leaves an addend fewer, it takes all of its own and the product may round.
 
 
 def side_inputs(pool: Pool, rng: Rng) -> Iterator[Draw]:
     """One input at a time is the result's only nonzero term, so nothing is added to it and rounded."""
     for addend in pool.addends:
-        yield _lone_addend(pool, rng, addend)
+        yield from _lone_addends(pool, rng, addend)
     for side, other in pool.both_ways():
         if side.scale:
-            yield _lone_scale(pool, rng, side, other)
+            yield _full_scales(pool, rng, side, other)
+            yield from _extreme_scales(pool, rng, side, other)
 
 
 def _full(rng: Rng, shape: tuple[int, ...], bits: int) -> Floats:
-    """Values from 1 to 2 that need exactly this many bits."""
-    return np.ldexp((rng.integers(2 ** (bits - 1), 2**bits, shape) | 1).astype(np.float64), 1 - bits)
+    """Values of either sign, from 1 to 2, that need exactly this many bits."""
+    significands = rng.integers(2 ** (bits - 1), 2**bits, shape) | 1
+    values: Floats = np.ldexp(significands * rng.choice([-1.0, 1.0], shape), 1 - bits)
+    return values
 
 
-def _lone_addend(pool: Pool, rng: Rng, addend: Addend) -> Draw:
-    """Values from all over the result's range, beside operands that are zero.
-
-    A value leaves as many of the S bits free as the odd part of its factor takes, and has an exponent at
-    which their product is a normal, finite value of the accumulator's type. So that product is exact.
-    A factor of too many bits, such as 0.1, leaves no such room. The draw then says so, and gets a bound.
-    """
-    contract, accumulator = pool.contract, pool.contract.accumulator
-    shape, factor = pool.shape_of(addend), odd_part(addend.factor)
-    draw = Draw({side.name: np.zeros(side.shape) for side in pool.sides}, exact_epilogue=True)
-    factor_size = factor.exponent + factor.odd.bit_length()  # abs(factor) < 2^factor_size
-    low = max(contract.floor(contract.result), accumulator.min_exponent - factor_size + 1)
-    high = min(contract.result.max_exponent, accumulator.max_exponent - factor_size) - 1
-    if low > high:
-        draw.values[addend.name] = np.zeros(shape)
-        return draw
-    spare_bits = contract.sum_bits - ceil_log2(factor.odd)
-    draw.exact_epilogue = spare_bits >= _FEWEST_EXACT_BITS
-    bits = min(addend.element.precision, spare_bits) if draw.exact_epilogue else addend.element.precision
-    values = _full(rng, shape, bits) * rng.choice([-1.0, 1.0], shape)
-    exponents = rng.integers(low, high + 1, shape)
-    exponents.flat[1:3] = low, high
-    draw.values[addend.name] = round_to(np.ldexp(values, exponents), addend.element, np.trunc)
-    return draw
+def _edges_and_others(pool: Pool, rng: Rng, element: ElementType, bits: int, count: int) -> Floats:
+    """At least `count` values of up to `bits` bits: the edges of the type's range, and then any binade's."""
+    least, least_normal = 2.0 ** pool.contract.floor(element), 2.0**element.min_exponent
+    last_unit = 2.0 ** (element.max_exponent + 1 - bits)
+    largest = element.largest // last_unit * last_unit
+    edges = [largest, least, 0.0, -largest, -max(0.75 * least_normal, least)]
+    exponents = rng.integers(pool.contract.floor(element), element.max_exponent, max(count - len(edges), 0))
+    return np.concatenate([edges, np.ldexp(_full(rng, exponents.shape, bits), exponents)])
 
 
-def _lone_scale(pool: Pool, rng: Rng, side: Side, other: Side) -> Draw:
-    """The operand is all ones, and each row of the other selects one k of it. So a sum is one scale.
+def _lone_addends(pool: Pool, rng: Rng, addend: Addend) -> Iterator[Draw]:
+    """Beside operands that are zero: values near 1 with every bit, and then from all over the result's range."""
+    shape, bits = pool.shape_of(addend), min(addend.element.precision, pool.contract.sum_bits)
+    zeros = Draw({side.name: np.zeros(side.shape) for side in pool.sides})
+    near_one = _full(rng, shape, bits)
+    anywhere = _edges_and_others(pool, rng, pool.contract.result, bits, near_one.size)
+    rounds = [
+        np.roll(anywhere, -number * near_one.size) for number in pool.draws(ceil_div(len(anywhere), near_one.size))
+    ]
+    for values in (near_one, *(each[: near_one.size][::-1].reshape(shape) for each in rounds)):
+        yield zeros.changed({addend.name: round_to(values, addend.element, np.trunc)})
 
-    A result that is too narrow for the scale would hide its being rounded early. Selecting with 3 bares
-    that. The scale then leaves two of the S bits free, so the product is still exact.
+
+def _selected(pool: Pool, rng: Rng, side: Side, other: Side, *, scales: Floats, selectors: Floats) -> Draw:
+    """The operand is all ones, and each row of the other selects one k of it. So a sum is a scale times a selector."""
+    rows = np.arange(other.rows)
+    places = rows if other.symmetric else pool.ends_first(rng).take(rows, mode="wrap")
+    selecting = np.zeros(other.shape)
+    selecting[:, rows, places] = selectors.take(rows, mode="wrap")
+    return Draw.of(side, np.ones(side.shape), selecting).changed({side.scale_name: scales})
+
+
+def _kept_type(pool: Pool) -> ElementType:
+    """That of a scaled operand. A kernel may scale before it rounds to TF32."""
+    contract = pool.contract
+    rounded = [operand for operand in (contract.lhs, contract.rhs) if operand.is_rounded_on_use]
+    return min([contract.dequantized, *rounded], key=lambda element: element.precision)
+
+
+def _full_scales(pool: Pool, rng: Rng, side: Side, other: Side) -> Draw:
+    """A result that is too narrow for the scale would hide its being rounded early. Selecting with 3 bares that.
+
+    The scale then leaves two of the S bits free, so the product is still exact.
     """
     contract = pool.contract
     selector = 1 if contract.result.holds(contract.dequantized) else 3
-    bits = min(contract.dequantized.precision, contract.sum_bits - ceil_log2(selector))
-    for operand in (contract.lhs, contract.rhs):
-        if operand.is_rounded_on_use:  # A kernel may scale before it rounds.
-            bits = min(bits, operand.precision)
-    rows = np.arange(other.rows)
-    places = rows if other.symmetric else pool.ends_first(rng).take(rows, mode="wrap")
-    selectors = np.zeros(other.shape)
-    selectors[:, rows, places] = selector
-    draw = Draw.of(side, np.ones(side.shape), selectors)
-    draw.values[side.scale_name] = _full(rng, side.scale_shape, bits)
-    return draw
+    bits = min(_kept_type(pool).precision, contract.sum_bits - ceil_log2(selector))
+    return _selected(pool, rng, side, other, scales=_full(rng, side.scale_shape, bits), selectors=np.array([selector]))
+
+
+def _extreme_scales(pool: Pool, rng: Rng, side: Side, other: Side) -> Iterator[Draw]:
+    """Zero, subnormal and the largest, but not infinite: right kernels differ on inf × 0.
+
+    The selectors are powers of two: 1, and the other operand's extremes, which bring a scale back into range.
+    """
+    element, count = _kept_type(pool), side.scale_shape[0] * side.rows
+    values = _edges_and_others(pool, rng, element, min(element.precision, pool.contract.sum_bits), count)
+    values = round_to(values, element, np.trunc)
+    selectors = np.ldexp(1.0, [0, other.element.max_exponent, other.element.min_exponent])
+    scale_rounds = ceil_div(len(values), count)
+    for number in pool.draws(scale_rounds * ceil_div(len(selectors), other.rows)):
+        of_rows = np.roll(values, -number * count)[:count][::-1].reshape(-1, side.rows, 1)
+        turned = np.roll(selectors, -(number // scale_rounds) * other.rows)
+        yield _selected(pool, rng, side, other, scales=np.broadcast_to(of_rows, side.scale_shape), selectors=turned)

@@ -3,19 +3,23 @@
 One side is *wide*: nonzero throughout, with as many bits as fit. The other is *thin*: `terms` nonzeros
 per row, with the bits that remain. So a sum has `terms` nonzero products, and `BitBudget` chooses sizes
 for which that many cannot outgrow the accumulator. `Room` extends the proof to scales, alpha and
-addends. Each pattern runs both ways round.
+addends. Each pattern runs both ways round, and in each room.
 """
 
+import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from generators.sizes import ceil_div
 from runner.oracle.draw import Draw
-from runner.oracle.numbers import Array, Floats, OddPart, Rng, ceil_log2, normal_values, odd_part
-from runner.oracle.patterns.budget import BitBudget, Room
+from runner.oracle.numbers import Array, Floats, Rng, normal_values
+from runner.oracle.patterns.budget import BitBudget, Room, leading_bits
+from runner.oracle.patterns.full_products import full_products
+from runner.oracle.patterns.zeros import with_zeros
 from runner.oracle.pool import Pool, Side
 
 _DENSE_PRODUCT_BITS = 2  # What `dense` leaves for each product, however deep K is.
@@ -27,20 +31,34 @@ _FEWEST_RESULTS = 8  # A smaller matrix is drawn again, or a fault could pass by
 _LARGEST_STEP = 3  # Up from the base of a row that is nearly constant.
 
 
+class _Sums(NamedTuple):
+    """What the sums of a draw are made of."""
+
+    room: Room
+    wide: Side
+    thin: Side
+    terms: int
+    cancel: bool = False
+
+
 def dense(pool: Pool, rng: Rng) -> Iterator[Draw]:
     """Every product nonzero, or as many as the accumulator has room for. Shows indexing and tails.
 
     Exact because the budget is for all `terms` products having one sign. With no products, the result is
-    the addends alone, which `Room` has left space for.
+    the addends alone. Each side is then drawn again with zeros in bulk.
     """
-    room = Room.of(pool)
-    terms = min(pool.K, 2 ** max(room.bits - _DENSE_PRODUCT_BITS, 1))
-    for wide, thin in pool.both_ways():
-        if pool.has_products:
-            yield from _covering(pool, rng, wide, thin, terms=terms, cancel=False)
-        else:
+    rooms = Room.each(pool)
+    if not pool.has_products:
+        for wide, thin in pool.both_ways():
             draw = Draw.of(wide, wide.mirrored(wide.signs(rng, wide.shape)), np.ones(thin.shape))
-            yield _with_addends(pool, rng, draw, room, sum_unit=0, bits=_LONE_ADDEND_BITS)
+            yield _with_addends(pool, rng, draw, rooms[0], sum_unit=0, bits=_LONE_ADDEND_BITS)
+        return
+    for room, (wide, thin) in itertools.product(rooms, pool.both_ways()):
+        terms = min(pool.K, 2 ** max(room.bits - _DENSE_PRODUCT_BITS, 1))
+        for draw in _covering(pool, rng, _Sums(room, wide, thin, terms), pool.ends_first(rng)):
+            yield draw
+        if room is rooms[0]:
+            yield from with_zeros(draw, wide)
     if pool.epilogue.saturates_at < math.inf:  # Those sums stay below that point, and some must pass it.
         yield from dense(replace(pool, epilogue=pool.epilogue._replace(activations=[])), rng)
 
@@ -53,10 +71,19 @@ def cancelling(pool: Pool, rng: Rng) -> Iterator[Draw]:
     A thin row holds each of its values once with each sign, and a wide row has one sign throughout. So
     just half of the products have each sign, and the budget for `terms / 2` keeps the sum exact.
     """
-    terms = min(pool.K, 2 ** max(Room.of(pool).bits - 1, 1)) // 2 * 2
-    for wide, thin in pool.both_ways():
-        if terms and thin.element.signed:
-            yield from _covering(pool, rng, wide, thin, terms=terms, cancel=True)
+    ways = [(wide, thin) for wide, thin in pool.both_ways() if thin.element.signed]
+    for room in Room.each(pool):
+        terms = min(pool.K, 2 ** max(room.bits - 1, 1)) // 2 * 2
+        if not terms:
+            return
+        # Of an odd K, one k has no partner. No element may lose the same one in every draw.
+        unpaired: list[tuple[int | None, tuple[Side, Side]]] = [(None, way) for way in ways]
+        if terms == pool.K - 1:
+            pairing = zip if len(ways) == 2 and not pool.has_symmetric_side else itertools.product
+            unpaired = list(pairing((0, pool.K // 2), ways))
+        for k, (wide, thin) in unpaired:
+            order = pool.ends_first(rng)
+            yield from _covering(pool, rng, _Sums(room, wide, thin, terms, cancel=True), order[order != k])
 
 
 def selection(pool: Pool, rng: Rng) -> Iterator[Draw]:
@@ -66,12 +93,13 @@ def selection(pool: Pool, rng: Rng) -> Iterator[Draw]:
     as more than half of the bits remain. Into a narrower result, pairs cancel to bare the low bits.
 
     Exact as `dense` is, or as `cancelling` is: only the number of terms differs, and the budget follows it.
+    Last come products whose factors share the bits.
     """
-    contract, room = pool.contract, Room.of(pool)
-    for wide, thin in pool.both_ways():
+    contract = pool.contract
+    for room, (wide, thin) in itertools.product(Room.each(pool), pool.both_ways()):
         cancel = contract.result != contract.accumulator and thin.element.signed and pool.K > 1
         fewest = 2 if cancel else 1  # Every number of terms is a multiple of this.
-        precision = wide.element.precision
+        precision = wide.precision
         bits_to_keep = precision if precision <= _ALWAYS_WHOLE_BITS else precision // 2 + 1
         affordable = fewest * 2 ** max(room.bits - bits_to_keep, 0)
         to_reach_every_k = ceil_div(pool.K, thin.rows * fewest) * fewest
@@ -81,23 +109,22 @@ def selection(pool: Pool, rng: Rng) -> Iterator[Draw]:
             terms = fewest  # A few draws with the fewest terms reach every k, and with every bit.
         full_products_fit = 2 * precision <= room.bits
         if terms > fewest and (full_products_fit or not keeps_all_bits):
-            yield _draw(pool, rng, wide, thin, terms=fewest, cancel=cancel, order=pool.ends_first(rng))
-        yield from _covering(pool, rng, wide, thin, terms=terms, cancel=cancel)
+            yield _draw(pool, rng, _Sums(room, wide, thin, fewest, cancel), pool.ends_first(rng))
+        yield from _covering(pool, rng, _Sums(room, wide, thin, terms, cancel), pool.ends_first(rng))
+    yield from full_products(pool, rng)
 
 
-def _covering(pool: Pool, rng: Rng, wide: Side, thin: Side, *, terms: int, cancel: bool) -> Iterator[Draw]:
-    """Draw until every k has counted in some row, or the pool allows no more draws."""
-    order = pool.ends_first(rng)
-    reach = terms * thin.rows
+def _covering(pool: Pool, rng: Rng, sums: _Sums, order: Array) -> Iterator[Draw]:
+    """Draw until every k of `order` has counted in some row, or the pool allows no more draws."""
+    reach = sums.terms * sums.thin.rows
     results = pool.lhs.rows * pool.rhs.rows
-    for number in pool.draws(max(ceil_div(pool.K, reach), ceil_div(_FEWEST_RESULTS, results))):
-        start = number * reach % pool.K
-        rotated = np.concatenate([order[start:], order[:start]])
-        yield _draw(pool, rng, wide, thin, terms=terms, cancel=cancel, order=rotated)
+    for number in pool.draws(max(ceil_div(len(order), reach), ceil_div(_FEWEST_RESULTS, results))):
+        start = number * reach % len(order)
+        yield _draw(pool, rng, sums, np.concatenate([order[start:], order[:start]]))
 
 
-def _draw(pool: Pool, rng: Rng, wide: Side, thin: Side, *, terms: int, cancel: bool, order: Array) -> Draw:
-    room = Room.of(pool)
+def _draw(pool: Pool, rng: Rng, sums: _Sums, order: Array) -> Draw:
+    room, wide, thin, terms, cancel = sums
     budget = BitBudget.of(pool, room, wide, thin, terms=terms // 2 if cancel else terms, cancel=cancel)
     thin_values = _thin(rng, thin, terms=terms, largest=budget.thin, cancel=cancel, order=order)
     if cancel:
@@ -114,7 +141,8 @@ def _draw(pool: Pool, rng: Rng, wide: Side, thin: Side, *, terms: int, cancel: b
     for side, exponent in ((wide, budget.wide_exponent), (thin, budget.thin_exponent)):
         if side.scale:  # The scales carry the exponent, since the operand may be an integer.
             exponents = exponent + rng.integers(room.scale_spread + 1, size=side.scale_shape)
-            draw.values[side.scale_name] = np.ldexp(1.0, exponents)
+            signs = 1.0 if cancel else rng.choice([-1.0, 1.0], side.scale_shape)
+            draw.values[side.scale_name] = np.ldexp(signs, exponents)
         elif exponent:
             draw.values[side.name] = draw.values[side.name] * 2.0**exponent
     sum_unit = budget.wide_exponent + budget.thin_exponent
@@ -157,7 +185,7 @@ def _thin(rng: Rng, side: Side, *, terms: int, largest: int, cancel: bool, order
     if terms == k and not cancel:
         values = nonzeros
     else:
-        places = order.take(np.arange(count * terms).reshape(count, terms)[::-1] % k)
+        places = order.take(np.arange(count * terms).reshape(count, terms)[::-1] % len(order))
         if cancel:  # In every other row all products of one sign come first, so that the sum peaks.
             places[::2].sort(axis=1)
         values = np.zeros((count, k))
@@ -171,22 +199,15 @@ def _with_addends(pool: Pool, rng: Rng, draw: Draw, room: Room, *, sum_unit: int
     """Add addends of about `bits` bits to a draw whose sums are whole multiples of 2^sum_unit.
 
     Times its factor, each is a whole number of the units of alpha times a sum, within `room.addend_bits`.
-    Rounding it to its own type keeps both. The epilogue is exact if that unit is in the accumulator's range.
+    Rounding it to its own type keeps both.
     """
-    contract, accumulator = pool.contract, pool.contract.accumulator
-
-    def budgeted(factor: float) -> OddPart:
-        """Where the epilogue may round, only a factor's size matters."""
-        odd, exponent = odd_part(factor)
-        return OddPart(odd, exponent) if room.exact_epilogue else OddPart(1, exponent + ceil_log2(odd))
-
-    alpha = budgeted(contract.alpha)
-    unit = sum_unit + alpha.exponent
+    if not room.addend_bits:
+        return draw
+    alpha = leading_bits(pool, pool.contract.alpha)
     for addend in pool.addends:
-        factor, shape = budgeted(addend.factor), pool.shape_of(addend)
-        size = min(bits + ceil_log2(alpha.odd), room.addend_bits) - ceil_log2(factor.odd)
+        factor, shape = leading_bits(pool, addend.factor), pool.shape_of(addend)
+        size = min(bits + alpha.cost, room.addend_bits) - factor.cost
         values = _magnitudes(rng, shape, largest=2 ** max(size, 1) - 1, full=False) * rng.choice([-1.0, 1.0], shape)
-        draw.values[addend.name] = normal_values(np.ldexp(values, unit - factor.exponent), addend.element)
-    in_range = accumulator.min_exponent <= unit <= accumulator.max_exponent - contract.sum_bits
-    draw.exact_epilogue = room.exact_epilogue and in_range
+        exponent = sum_unit + alpha.exponent - factor.exponent
+        draw.values[addend.name] = normal_values(np.ldexp(values, exponent), addend.element)
     return draw

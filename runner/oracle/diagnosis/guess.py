@@ -1,0 +1,28 @@
+"""Tests a guess at what a kernel does to its operands."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from runner.oracle.draw import Draw
+from runner.oracle.examination import Examination
+from runner.oracle.kernel import Kernel
+from runner.oracle.pool import Pool
+from runner.oracle.reference import expect
+from runner.oracle.trials import Part, Trial, Trials
+
+# From the values that a kernel is given, to those that it is guessed to see, and what it is then held to.
+Guess = Callable[[Pool, Draw], tuple[Pool, Draw]]
+
+
+def predicts(guess: Guess, examination: Examination, kernel: Kernel, patterns: Iterable[str]) -> bool:
+    """Whether it accounts for every result of these patterns. A result that was right can refute it too."""
+
+    def as_guessed(part: Part) -> Part:
+        return replace(part, expected=expect(*guess(part.pool, part.draw)))
+
+    trials = Trials(examination.config, examination.contract)
+    return all(
+        Trial(pattern, [as_guessed(part) for part in trial.parts]).passes(kernel)
+        for pattern in patterns
+        for trial in trials.of(pattern)
+    )

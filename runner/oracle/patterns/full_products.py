@@ -1,0 +1,44 @@
+"""Single products that fill the accumulator, with the bits shared between their factors."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from runner.oracle.draw import Draw
+from runner.oracle.numbers import Array, Rng
+from runner.oracle.patterns.budget import widths
+from runner.oracle.patterns.recipes import Recipe, Term, bit_fields, draw_in_turns, exponent_span, wide_and_thin
+from runner.oracle.patterns.window import off_the_diagonal
+from runner.oracle.pool import Pool
+
+_THIN_SHARES = (1 / 2, 1 / 2, 1 / 3, 2 / 3)  # Of the bits of a product.
+_SPARE_RESULT_BITS = 2  # What is left of a product still fits the result when alpha is 3.
+
+
+@off_the_diagonal
+def full_products(pool: Pool, rng: Rng) -> Iterator[Draw]:
+    """Shows a multiplier that is right whenever one factor is short, as a split or a logarithmic one is.
+
+    Both factors are odd, and their widths add up to at most S, so the product is below 2^S units. Into a narrower
+    result, further terms take its high bit fields away again. Together they are no larger than it.
+    """
+    unit, _ = exponent_span(pool)
+    for bits in widths(pool):
+        if unit + bits <= pool.contract.accumulator.max_exponent + 1:
+            yield from draw_in_turns(pool, rng, [_recipe(pool, rng, bits, share, unit) for share in _THIN_SHARES])
+
+
+def _recipe(pool: Pool, rng: Rng, bits: int, thin_share: float, unit: int) -> Recipe:
+    contract, (wide, thin) = pool.contract, wide_and_thin(pool)
+    thin_bits = min(thin.precision, max(int(bits * thin_share), bits - wide.precision, 1))
+    factor = int(_odd(rng, thin_bits, count=1)[0])
+    digits = _odd(rng, min(wide.precision, max(bits - thin_bits, 1)), count=wide.rows)
+    fields = []
+    if contract.result != contract.accumulator:
+        kept = 2 ** (contract.result.precision - _SPARE_RESULT_BITS)
+        fields = bit_fields(digits * factor // kept * kept, exponent=unit, bits=wide.precision)[: pool.K - 1]
+    return [*(Term(-field.digits, field.exponent) for field in fields), Term(digits, exponent=unit, factor=factor)]
+
+
+def _odd(rng: Rng, bits: int, *, count: int) -> Array:
+    return np.asarray(rng.integers(2 ** (bits - 1), 2**bits, count) | 1)

@@ -1,0 +1,27 @@
+"""Zeros in bulk, for kernels that skip a tile, a block of K or a pair when they find it empty."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from runner.oracle.draw import Draw
+from runner.oracle.pool import Side
+
+
+def with_zeros(draw: Draw, side: Side) -> Iterator[Draw]:
+    """Of one operand only the last k is left; then a little before a long run of zeros; then nothing.
+
+    The second has every other k of the first half, in the last half of the rows. Its values are negative, so the
+    greatest of any block is 0. The draw's budget must be for products that all have one sign. Then it holds for
+    fewer of them, and with any signs.
+    """
+    values = draw.values[side.name]
+    _, rows, steps = side.shape
+    row, k = np.arange(rows)[:, None], np.arange(steps)
+    only_last = k == steps - 1
+    scattered = (row >= rows // 2) & (2 * k < steps) & (k % 2 == steps % 2)
+    for kept, source in ((only_last, values), (scattered, -np.abs(values) if side.element.signed else values)):
+        if side.symmetric:
+            kept = kept | np.broadcast_to(kept, (rows, steps)).T
+        yield draw.changed({side.name: np.where(kept, source, 0.0)})
+    yield draw.changed({side.name: np.zeros(side.shape)})

@@ -1,0 +1,149 @@
+"""How far a right kernel can be from the reference, wherever it applies alpha and adds the addends.
+
+It may multiply an operand, a scale, each product, each block of K or the finished sum by alpha, and it may add
+an addend first, last or in between. The pattern has proved that its products, and any sum of three or more,
+are exact. This decides for each element whether alpha and the addends leave it so, and bounds it otherwise.
+
+An element's *terms* are its nonzero products times alpha, and its nonzero addends times their factors.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from generators.element_types import ELEMENT_TYPES
+from runner.oracle.draw import Draw
+from runner.oracle.numbers import Floats, lowest_bits, odd_part
+from runner.oracle.pool import Pool, Side
+
+_REFERENCE_ROUNDOFF = 2.0 ** -ELEMENT_TYPES["f64"].precision
+
+
+def placement_slack(pool: Pool, draw: Draw) -> Floats:
+    """For the total before its last rounding to the accumulator's type. Infinite if right kernels may overflow."""
+    contract, terms = pool.contract, _Terms(pool, draw)
+    underflow = 2.0 ** contract.floor(contract.accumulator)
+    slack = np.zeros_like(terms.total)
+    if (rounds := ~(terms.peak <= terms.unit * 2.0**contract.sum_bits)).any():
+        slack += np.where(rounds, terms.rounding_error(), 0)
+    if (underflows := terms.unit < underflow).any():
+        slack += np.where(underflows, 2 * terms.count * underflow, 0)
+    slack += terms.operand_underflow() * underflow
+    # Terms of one sign overflow only if their total does, and the ends of its range show that.
+    is_plain_overflow = (terms.size == np.abs(terms.total)) & terms.is_finite & contract.adds_round_to_nearest
+    may_overflow = (terms.peak + slack > contract.accumulator.largest) & ~is_plain_overflow
+    return np.where(may_overflow | np.isnan(slack), np.inf, np.where(terms.is_finite, slack, 0))
+
+
+class _Terms:
+    """Tables of the pool's result shape. A value that is not finite counts as 0, but for `is_finite`."""
+
+    def __init__(self, pool: Pool, draw: Draw) -> None:
+        self._pool, self._draw, self._alpha = pool, draw, abs(pool.contract.alpha)
+        lhs, rhs = (draw.scaled(side) for side in pool.sides)
+        drawn = [(addend.factor, draw.values[addend.name]) for addend in pool.addends if addend.name in draw.values]
+        rows, columns = (np.isfinite(values).all(axis=2, keepdims=True) for values in (lhs, rhs))
+        self.is_finite = rows & np.swapaxes(columns, 1, 2)
+        for _, values in drawn:
+            self.is_finite = self.is_finite & np.isfinite(values)
+        lhs, rhs = _finite(lhs), _finite(rhs)
+        self._addends = [(factor, _finite(values)) for factor, values in drawn]
+        self._lhs, self._rhs = np.abs(lhs), np.abs(rhs)
+        self._lhs_bits, self._rhs_bits = lowest_bits(lhs), lowest_bits(rhs)
+        sums, self._products_size = _product(lhs, rhs), _product(self._lhs, self._rhs)
+        self._products_peak = self._products_size / 2 + np.abs(sums) / 2
+        addends = [factor * values for factor, values in self._addends]
+        self.total = sum(addends, pool.contract.alpha * sums)
+        self.size = sum(map(np.abs, addends), self._alpha * self._products_size)
+        # No partial sum passes the total of the positive terms, or that of the negative ones.
+        self.peak = self.size / 2 + np.abs(self.total) / 2
+
+    @cached_property
+    def count(self) -> Floats:
+        return sum((values != 0 for _, values in self._addends), _product(np.sign(self._lhs), np.sign(self._rhs)))
+
+    @cached_property
+    def unit(self) -> Floats:
+        """A power of two that divides every term."""
+        unit: Floats = self._products_unit * 2.0 ** odd_part(self._alpha).exponent
+        for factor, values in self._addends:
+            unit = np.minimum(unit, lowest_bits(values) * 2.0 ** odd_part(factor).exponent)
+        return unit
+
+    @cached_property
+    def _products_unit(self) -> Floats:
+        """What divides a row's products with all columns divides those with one, and a column's likewise."""
+
+        def of_rows(bits: Floats, others: Floats) -> Floats:
+            units: Floats = (bits * others.min(axis=1, keepdims=True, initial=np.inf)).min(axis=2, initial=np.inf)
+            return units
+
+        rows, columns = of_rows(self._lhs_bits, self._rhs_bits), of_rows(self._rhs_bits, self._lhs_bits)
+        return np.where(self._products_size == 0, np.inf, np.maximum(rows[:, :, None], columns[:, None, :]))
+
+    def rounding_error(self) -> Floats:
+        """Each of count − 1 adds rounds a partial sum, and so does alpha where it multiplies one in place of an add.
+
+        The last rounding is left out, if it is to nearest: the reference rounds the ends of the range instead.
+        So a lone product times alpha has one right value. The reference's own roundings are no more than these.
+        """
+        contract = self._pool.contract
+        u = contract.add_roundoff
+        added, multiplied = np.maximum(self.count - 1, 0) * self.peak, self._rounded_by_factors()
+        growth = np.exp((self.count + 2) * u)  # Errors add to the values that are rounded next.
+        error: Floats
+        if not contract.adds_round_to_nearest:
+            error = growth * (u * added + 2.0 ** (1 - contract.accumulator.precision) * multiplied)
+            return error + _REFERENCE_ROUNDOFF * (added + multiplied + self.peak)
+        rounded = added + multiplied
+        error = u * (growth * rounded - self.peak) + _REFERENCE_ROUNDOFF * (rounded + self.peak)
+        return np.where((self.count <= 2) & (rounded <= self.peak) & np.isfinite(self.peak), 0, error)
+
+    def _rounded_by_factors(self) -> Floats:
+        """The sum of all that a multiplication may round. One by a power of two rounds nothing."""
+        rounded = np.zeros_like(self.total)
+        for factor, values in self._addends:
+            if odd_part(factor).odd > 1:
+                rounded += abs(factor) * _unless_power_of_two(np.abs(values), lowest_bits(values))
+        if odd_part(self._alpha).odd > 1:
+            products = _product(_unless_power_of_two(self._lhs, self._lhs_bits), self._rhs)
+            products += _product(self._lhs, _unless_power_of_two(self._rhs, self._rhs_bits))
+            # A sum of two products may round before alpha multiplies it.
+            sum_rounds = self._products_peak > self._products_unit * 2.0**self._pool.contract.sum_bits
+            is_sum = _product(np.sign(self._lhs), np.sign(self._rhs)) > 1
+            rounded += self._alpha * (products + np.where(sum_rounds & is_sum, self._products_peak, 0))
+        return rounded
+
+    def operand_underflow(self) -> Floats | float:
+        """Alpha times an operand or a scale may underflow. This is the size of all that then multiplies the loss."""
+        if self._alpha == 1:
+            return 0.0
+        lhs, rhs = map(self._losses, self._pool.sides)
+        return _product(lhs, self._rhs) + _product(self._lhs, rhs) if lhs.any() or rhs.any() else 0.0
+
+    def _losses(self, side: Side) -> Floats:
+        contract = self._pool.contract
+        least_bit = 2.0 ** (contract.floor(contract.accumulator) - odd_part(self._alpha).exponent)
+
+        def underflows(values: Floats) -> Floats:
+            is_subnormal = (values != 0) & (values * self._alpha < 2.0**contract.accumulator.min_exponent)
+            return 1.0 * (is_subnormal & (lowest_bits(values) < least_bit) if is_subnormal.any() else is_subnormal)
+
+        values, scales = np.abs(_finite(self._draw.values[side.name])), self._draw.scales(side)
+        if scales is None:
+            return underflows(values)
+        scales = np.abs(_finite(scales))
+        losses: Floats = underflows(values * scales) + underflows(values) * scales + values * underflows(scales)
+        return losses
+
+
+def _finite(values: Floats) -> Floats:
+    return np.where(np.isfinite(values), values, 0)
+
+
+def _product(lhs: Floats, rhs: Floats) -> Floats:
+    return lhs @ rhs.swapaxes(1, 2)
+
+
+def _unless_power_of_two(magnitudes: Floats, bits: Floats) -> Floats:
+    return np.where(magnitudes == bits, 0, magnitudes)

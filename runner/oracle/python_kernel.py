@@ -1,0 +1,65 @@
+"""A Python function as a kernel. It is called as a program would call it, so that state it keeps can show."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from generators.config import GemmConfig
+from runner.oracle.kernel import Call, CallError
+from runner.oracle.numbers import Array
+from runner.results.failure import Diagnostic
+
+
+class _Returned(NamedTuple):
+    array: Array  # The function's own.
+    as_returned: Array
+
+
+class PythonKernel:
+    """Every other set of operands is written into the arrays of the set before, and the others get new ones.
+
+    So neither an address nor the lack of a new one says anything of the values. `repeat` calls make one set.
+    """
+
+    def __init__(self, config: GemmConfig, function: Callable[..., Any], repeat: int = 1) -> None:
+        self._function = function
+        self._is_grouped = bool(config.groups)
+        self._repeat = repeat
+        self._calls = 0
+        self._buffers: list[Array] = []
+        self._first_results: list[_Returned] = []
+        self._last_results: list[_Returned] = []
+
+    def __call__(self, arguments: Sequence[Array]) -> Call:
+        self._fill_buffers(arguments)
+        try:
+            returned = self._function(*self._buffers)
+            arrays = [np.asarray(result) for result in (returned if self._is_grouped else [returned])]
+        except Exception as error:
+            raise CallError(Diagnostic(f"the kernel raised {type(error).__name__}: {error}")) from error
+        if any(_differ(*earlier) for earlier in self._first_results + self._last_results):
+            raise CallError(Diagnostic("the call overwrote the result of an earlier call"))
+        results = [_Returned(array, array.copy()) for array in arrays]
+        # One that is a view of an argument will change when the next operands are written.
+        self._last_results = [each for each in results if not self._is_in_buffers(each.array)]
+        self._first_results = self._first_results or self._last_results
+        changed = [
+            position for position, pair in enumerate(zip(arguments, self._buffers, strict=True)) if _differ(*pair)
+        ]
+        return Call(results=[result.as_returned for result in results], changed=changed)
+
+    def _fill_buffers(self, arguments: Sequence[Array]) -> None:
+        if self._calls % (2 * self._repeat) == 0:
+            self._buffers = [np.empty_like(argument, order="C") for argument in arguments]
+        self._calls += 1
+        for buffer, argument in zip(self._buffers, arguments, strict=True):
+            buffer.flags.writeable = True  # A library that borrows an array may have locked it.
+            buffer[...] = argument
+
+    def _is_in_buffers(self, array: Array) -> bool:
+        return any(np.may_share_memory(array, buffer) for buffer in self._buffers)
+
+
+def _differ(first: Array, second: Array) -> bool:
+    return first.tobytes() != second.tobytes()
