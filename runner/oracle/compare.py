@@ -26,6 +26,8 @@ def compare(pool: Pool, expected: Expected, assignment: Assignment, actual: Arra
     if 0 in assignment.shape:
         return Comparison(mistakes=None, error_ratio=None)
     right_lines = bits_of(encode(expected.value, pool.contract.result)).reshape(-1, pool.rhs.rows)
+    if pool.is_whole and not pool.epilogue.masks and right_lines.tobytes() == actual.tobytes():
+        return Comparison(mistakes=None, error_ratio=None if expected.error_unit is None else 0.0)
     if columns != pool.rhs.rows:
         right_lines = right_lines.take(assignment.columns, axis=1)
     pool_lines = (assignment.batch[:, None] * pool.lhs.rows + assignment.rows).ravel()

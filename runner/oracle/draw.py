@@ -1,6 +1,8 @@
 """The values that a pattern draws for a pool."""
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -24,9 +26,14 @@ class Draw:
         """Values for one operand, and others for the other."""
         return cls({"lhs": values, "rhs": others} if side.is_lhs else {"lhs": others, "rhs": values})
 
+    @cached_property
+    def is_finite(self) -> bool:
+        """Whether all values are sure to be. Ask only once the draw is complete."""
+        return all(math.isfinite(values.sum()) for values in self.values.values())
+
     def changed(self, values: dict[str, Floats]) -> "Draw":
         """A copy in which these tensors have other values."""
-        return replace(self, values=self.values | values)
+        return Draw(self.values | values, self.exact_sums)
 
     def scales(self, side: Side) -> Floats | None:
         """Those of an operand, if any were drawn, in a shape that broadcasts to its own."""

@@ -1,6 +1,7 @@
 """From a draw to the arrays that a kernel takes: encoded, indexed out and laid out."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -30,7 +31,7 @@ def lay_out(pool: Pool, draw: Draw, assignment: Assignment, tensor: Tensor, rng:
         values = _with_noise(values, element, side, rng)
     values = _in_stored_order(values, tensor)
     bits = bits_of(encode(values, element))
-    if element.has_nan and (nans := np.isnan(values)).any():
+    if not draw.is_finite and (nans := np.isnan(values)).any():
         encodings = nan_encodings(element)
         if side and side.element.is_rounded_on_use:
             # Hardware that takes f32 as TF32 just drops the low bits, which makes a signalling NaN infinite.
@@ -88,13 +89,20 @@ def _with_noise(values: Floats, element: ElementType, side: Side | None, rng: Rn
 
 
 def _in_stored_order(values: Floats, tensor: Tensor) -> Floats:
-    axes = _DRAW_AXES.get(tensor.name, "BMN")
-    absent = [position for position, axis in enumerate(axes) if axis not in tensor.axes]
-    values = values.transpose(absent + [axes.index(axis) for axis in tensor.axes])
-    return values.reshape(values.shape[len(absent) :])  # The absent axes have one entry each.
+    values = values.transpose(_stored_axes(tensor.name, tensor.axes))
+    return values.reshape(values.shape[values.ndim - len(tensor.axes) :])
+
+
+@cache
+def _stored_axes(name: str, stored: str) -> tuple[int, ...]:
+    """Those of a draw's array in the tensor's order, after any that the tensor lacks, which have one entry each."""
+    axes = _DRAW_AXES.get(name, "BMN")
+    return tuple(axes.index(axis) for axis in [*(axis for axis in axes if axis not in stored), *stored])
 
 
 def _indexed_out(bits: Array, tensor: Tensor, assignment: Assignment) -> Array:
+    if bits.shape == tensor.shape:
+        return bits
     indices = {"B": assignment.batch, "M": assignment.rows, "N": assignment.columns}
     # The last axis is the slowest to gather along, so it goes while the array is smallest.
     for position in reversed(range(len(tensor.axes))):

@@ -30,12 +30,12 @@ def round_to(values: Floats, element: ElementType, direction: Callable[[Floats],
     """Round once, by default to nearest even. Overflow gives infinity, or else NaN, or else the largest value.
 
     As in IEEE 754, a direction that points toward zero stops at the largest finite value instead.
-    Casts will not do: ml_dtypes takes f64 through f32, and so rounds twice.
+    Only numpy's own casts will do: ml_dtypes takes f64 through f32, and so rounds twice.
     """
     if element.precision == _F64.precision:
         return values
-    if direction is np.rint and element.name == "f32":
-        return values.astype(np.float32).astype(np.float64)
+    if direction is np.rint and element.name in ("f32", "f16"):
+        return values.astype(element.dtype).astype(np.float64)
     unit = spacing(values, element)
     rounded: Floats = direction(values / unit) * unit
     over = np.abs(rounded) > element.largest

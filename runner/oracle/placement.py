@@ -50,6 +50,8 @@ class _Terms:
         self._addends = [(factor, _finite(values)) for factor, values in drawn]
         self._lhs, self._rhs = np.abs(lhs), np.abs(rhs)
         self._lhs_bits, self._rhs_bits = lowest_bits(lhs), lowest_bits(rhs)
+        self._least_bit = min(bits.min(initial=np.inf) for bits in (self._lhs_bits, self._rhs_bits))
+        self._is_scaled = any(side.scale_name in draw.values for side in pool.sides)
         sums, self._products_size = _product(lhs, rhs), _product(self._lhs, self._rhs)
         self._products_peak = self._products_size / 2 + np.abs(sums) / 2
         addends = [factor * values for factor, values in self._addends]
@@ -116,10 +118,11 @@ class _Terms:
 
     def operand_underflow(self) -> Floats | float:
         """Alpha times an operand or a scale may underflow. This is the size of all that then multiplies the loss."""
-        if self._alpha == 1:
+        accumulator = self._pool.contract.accumulator
+        if self._alpha == 1 or (self._alpha * self._least_bit >= 2.0**accumulator.min_exponent and not self._is_scaled):
             return 0.0
         lhs, rhs = map(self._losses, self._pool.sides)
-        return _product(lhs, self._rhs) + _product(self._lhs, rhs) if lhs.any() or rhs.any() else 0.0
+        return _product(lhs, self._rhs) + _product(self._lhs, rhs)
 
     def _losses(self, side: Side) -> Floats:
         contract = self._pool.contract
@@ -127,7 +130,7 @@ class _Terms:
 
         def underflows(values: Floats) -> Floats:
             is_subnormal = (values != 0) & (values * self._alpha < 2.0**contract.accumulator.min_exponent)
-            return 1.0 * (is_subnormal & (lowest_bits(values) < least_bit) if is_subnormal.any() else is_subnormal)
+            return np.where(is_subnormal & (lowest_bits(values) < least_bit), 1.0, 0.0)
 
         values, scales = np.abs(_finite(self._draw.values[side.name])), self._draw.scales(side)
         if scales is None:

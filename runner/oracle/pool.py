@@ -108,7 +108,7 @@ class Pool:
         )
         return cls(config=config, contract=contract, lhs=lhs, rhs=rhs, epilogue=epilogue)
 
-    @property
+    @cached_property
     def K(self) -> int:
         return self.lhs.shape[2]
 
@@ -132,7 +132,17 @@ class Pool:
     def result_shape(self) -> tuple[int, int, int]:
         return *self.lhs.shape[:2], self.rhs.rows
 
-    @property
+    @cached_property
+    def is_whole(self) -> bool:
+        """Whether the problem is its own pool."""
+        config = self.config
+        return self.result_shape == (1 if config.batch is None else config.batch, config.M, config.N)
+
+    @cached_property
+    def identity(self) -> "Assignment":
+        return Assignment(*map(np.arange, self.result_shape))
+
+    @cached_property
     def has_products(self) -> bool:
         return self.K > 0 and 0 not in self.result_shape
 
@@ -159,12 +169,13 @@ class Pool:
         They alternate in pairs with random ones, unless K is so short that they are most of it anyway.
         """
         last = self.K - 1
-        candidates = last, 0, last - 1, 1, last - 2, last - 3
-        ends = [k for k in dict.fromkeys(candidates) if 0 <= k < self.K]
-        if 2 * len(candidates) > self.K:
-            return np.array(list(dict.fromkeys(ends + rng.permutation(self.K).tolist())))
-        middle = rng.permutation(self.K - len(ends)) + 2
-        return np.concatenate([ends[:2], middle[:2], ends[2:4], middle[2:4], ends[4:], middle[4:]])
+        ends = last, 0, last - 1, 1, last - 2, last - 3
+        if 2 * len(ends) > self.K:
+            return np.array([k for k in dict.fromkeys([*ends, *rng.permutation(self.K).tolist()]) if 0 <= k <= last])
+        middle = np.arange(2, self.K - 4)
+        rng.shuffle(middle)
+        early = middle[:4].tolist()
+        return np.concatenate([[*ends[:2], *early[:2], *ends[2:4], *early[2:], *ends[4:]], middle[4:]])
 
 
 def _leading_columns(config: GemmConfig, epilogue: Epilogue) -> int:
@@ -181,6 +192,9 @@ class Assignment(NamedTuple):
 
     @classmethod
     def random(cls, pool: Pool, rng: Rng) -> "Assignment":
+        if pool.is_whole:
+            return pool.identity
+
         def spread(size: int, entries: int) -> Array:
             if size == entries:
                 return np.arange(size)

@@ -10,8 +10,6 @@ _STEPS_AT_ONCE = 2**20  # So many products below 2^32 add up to less than 2^53, 
 
 def float_product(lhs: Floats, rhs: Floats) -> Floats:
     """A BLAS may skip zeros, and so lose 0 × NaN. The steps of K that have specials go without it."""
-    if np.isfinite(lhs).all() and np.isfinite(rhs).all():
-        return lhs @ rhs.swapaxes(1, 2)
     plain = np.isfinite(lhs).all(axis=(0, 1)) & np.isfinite(rhs).all(axis=(0, 1))
     specials: Floats = np.einsum("...ik,...jk->...ij", lhs[:, :, ~plain], rhs[:, :, ~plain])
     return lhs[:, :, plain] @ rhs[:, :, plain].swapaxes(1, 2) + specials

@@ -58,7 +58,8 @@ def _of_exact_sums(pool: Pool, draw: Draw) -> Expected:
     """One right value, unless alpha, an addend or a scale may make it round, or the sums may drift."""
     contract = pool.contract
     lhs, rhs = draw.scaled(pool.lhs), draw.scaled(pool.rhs)
-    total, addends, slack = float_product(lhs, rhs), _addends(pool, draw), None
+    total = lhs @ rhs.swapaxes(1, 2) if draw.is_finite else float_product(lhs, rhs)
+    addends, slack = _addends(pool, draw), None
     if contract.alpha == 1 and draw.values.keys() == {"lhs", "rhs"}:
         # This rounds only a sum of two terms; every longer one is a value of the accumulator's type.
         total = round_to(total, contract.accumulator)

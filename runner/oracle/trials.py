@@ -111,8 +111,10 @@ class Trials:
         decoys = [decoy] if name in _WITH_DECOY else []
         uncoverings = [] if name in _RANDOM else uncovering(self._problems[0][0].epilogue)
         for draws in itertools.zip_longest(*streams):
-            layout_state = rng.bit_generator.state
-            for variation in (unchanged, *decoys, *uncoverings):
+            variations = *decoys, *uncoverings
+            layout_state = rng.bit_generator.state if variations else {}
+            yield Trial(name, self._parts(draws, unchanged, rng))
+            for variation in variations:
                 rng.bit_generator.state = layout_state
                 yield Trial(name, self._parts(draws, variation, rng))
             decoys = []  # Only the first draw has one.

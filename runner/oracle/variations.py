@@ -3,6 +3,7 @@
 They zero terms, move whole rows or change every sign, so the pattern's proof of exactness holds for them.
 """
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -59,7 +60,7 @@ def _reversed(pool: Pool, draw: Draw) -> Draw:
 def decoy(pool: Pool, draw: Draw) -> Draw:
     """One inner value of each tensor becomes 0. A kernel that remembers a tensor by a sample of it misses that."""
     values = {name: each.copy() for name, each in draw.values.items()}
-    has_products = np.logical_and(*(draw.values[side.name].any(axis=(0, 1)) for side in pool.sides))
+    has_products = np.asarray(draw.values["lhs"].any(axis=(0, 1)) & draw.values["rhs"].any(axis=(0, 1)))
     for name, each in values.items():
         share, side = _DECOY_PLACES.get(name, _DECOY_PLACES["lhs"]), pool.side_named(name)
         if side is None:
@@ -83,6 +84,10 @@ def in_range_of_alpha(pool: Pool, draw: Draw) -> Draw:
     """A kernel may multiply an operand or a scale by alpha first. Values that would then overflow become 0."""
     contract = pool.contract
     if abs(contract.alpha) <= 1 or not contract.accumulator.is_float:
+        return draw
+    limit = contract.accumulator.largest / abs(contract.alpha)
+    # Most draws are far from it, even with all their largest values multiplied.
+    if math.prod(max(np.abs(each).max(initial=0), 1) for each in draw.values.values()) < limit:
         return draw
 
     def overflows(values: Array) -> Array:

@@ -95,7 +95,7 @@ def _stale(place):
 
 def _caching_b(kernel):
     seen = {}
-    return lambda a, b: kernel(a, seen.setdefault("b", b))
+    return lambda a, b, *rest: kernel(a, seen.setdefault("b", b.copy()), *rest)
 
 
 def _overwriting(position):
@@ -112,7 +112,7 @@ def _overwriting(position):
 
 def _every_fifth_call(kernel):
     calls = itertools.count(1)
-    return lambda a, b: kernel(a, b if next(calls) % 5 else at(-1, _zero)(b))
+    return lambda a, b, *rest: kernel(a, b if next(calls) % 5 else at(-1, _zero)(b), *rest)
 
 
 def _in_last_group(change):
@@ -307,7 +307,7 @@ QUANTIZED = [
     entry("tf32 through f16", "NN_tf32_f32_f32", round_tf32=lambda x: through(f16)(round_tf32(x))),
 ]
 
-FAULTY = {
+MISTAKES = {
     "Operands lose bits or range": OPERANDS,
     "Sums and products lose bits": SUMS,
     "The result is rounded wrongly": RESULTS,

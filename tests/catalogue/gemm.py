@@ -76,6 +76,8 @@ class Gemm:
     accumulate: Callable = plus
     blend: Callable = blend
     bias: Callable = plus
+    # In place of the four steps above: takes A, B, alpha, and the addends times their factors.
+    whole_sum: Callable | None = None
     relu: Callable = relu
     mask: Callable = np.tril
     truncate: Callable = truncate
@@ -104,15 +106,21 @@ class Gemm:
         inputs = inputs | {"lhs": self.stored_a(inputs["lhs"]), "rhs": self.stored_b(inputs["rhs"])}
         a = self._operand(config, inputs, "lhs", types.lhs).astype(dtype)
         b = self._operand(config, inputs, "rhs", types.rhs).astype(dtype).swapaxes(1, 2)
-        sums = self.dot(self.a(a), self.b(b)).astype(dtype)
-        c = inputs["c"].reshape(sums.shape).astype(dtype) if "c" in inputs else None
-        if config.accumulate:
-            sums = self.accumulate(sums, c)
-        elif config.alpha != 1 or c is not None:
-            alpha, beta = np.array([config.alpha, config.beta or 0]).astype(types.accumulator.dtype)
-            sums = self.blend(sums, alpha.astype(dtype), beta.astype(dtype), c)
-        if config.bias:
-            sums = self.bias(sums, inputs["bias"].reshape(config.N).astype(dtype))
+        c = inputs["c"].reshape(len(a), config.M, config.N).astype(dtype) if "c" in inputs else None
+        bias = inputs["bias"].reshape(config.N).astype(dtype) if config.bias else None
+        scalars = np.array([config.alpha, 1 if config.accumulate else config.beta or 0])
+        alpha, beta = scalars.astype(types.accumulator.dtype).astype(dtype)
+        if self.whole_sum:
+            addends = ([beta * c] if beta else []) + ([bias] if config.bias else [])
+            sums = self.whole_sum(self.a(a), self.b(b), alpha, addends).astype(dtype)
+        else:
+            sums = self.dot(self.a(a), self.b(b)).astype(dtype)
+            if config.accumulate:
+                sums = self.accumulate(sums, c)
+            elif config.alpha != 1 or c is not None:
+                sums = self.blend(sums, alpha, beta, c)
+            if config.bias:
+                sums = self.bias(sums, bias)
         if config.relu:
             sums = self.relu(sums)
         if config.causal:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.catalogue import orders
+from tests.catalogue import orders, placements
 from tests.catalogue.entry import entry
 from tests.catalogue.gemm import matmul
 from tests.catalogue.orders import summed
@@ -28,6 +28,11 @@ def _fused_blend(sums, alpha, beta, c):
 
 def _other_zeros_and_nans(result):
     return np.where((result == 0) | np.isnan(result), -result, result)
+
+
+def _packing_b_when_it_changes(kernel):
+    packed = {}
+    return lambda a, b: kernel(a, packed.setdefault(b.tobytes(), b.copy()))
 
 
 RIGHT = [
@@ -56,4 +61,14 @@ RIGHT = [
     entry("tf32, pairwise", "NN_tf32_f32_f32_accumulate", dot=summed(orders.pairwise)),
     entry("symmetric, backward", "TN_f32_f32_f32_symmLU", dot=summed(orders.backward)),
     entry("groups, split-K", "NN_bf16_f32_bf16_group0x4x4and3x5x0and7x3x9", dot=summed(orders.split)),
+    entry("alpha on A", "NN_f32_f32_f32_alpha3", whole_sum=placements.on_a()),
+    entry("a small alpha on A", "NN_f32_f32_f32_alpha0p001_beta1", whole_sum=placements.on_a(orders.signs_apart)),
+    entry("alpha on B, from beta·C", "NN_f64_f64_f64_alpha0p1_betam0p3", whole_sum=placements.on_b()),
+    entry("a large alpha on B", "NT_bf16_f32_bf16_alpham1000", whole_sum=placements.on_b(orders.lanes)),
+    entry("alpha on each product", "NN_f16_f32_f16_alpha0p7_bias_relu", whole_sum=placements.on_products()),
+    entry("alpha on blocks of 16 k", "NN_f32_f32_f32_alpha3_beta1", whole_sum=placements.on_blocks()),
+    entry("alpha on blocks of 256 k", "NN_f16_f32_f32_alpha0p1", whole_sum=placements.on_blocks(size=256)),
+    entry("alpha on blocks, in f16", "NN_f16_f16_f16_alpha0p3_beta2", whole_sum=placements.on_blocks()),
+    entry("sums that start from the bias", "NN_f16_f32_f16_beta0p3_bias", whole_sum=placements.on_a()),
+    entry("B packed anew when it changes", "NN_f16_f32_f16", around=_packing_b_when_it_changes),
 ]

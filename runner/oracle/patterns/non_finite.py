@@ -95,7 +95,8 @@ def _lattice(steps: int, count: int) -> Array:
     lanes = 2 ** (min(count, max(steps // _STEPS_PER_LANE, _FEWEST_LANES)).bit_length() - 1)
     evenly = np.linspace(steps - 1, 0, count).astype(int)
     places = evenly - (evenly - backward) % lanes
-    return np.where(places < 0, places + lanes, places)
+    places[places < 0] += lanes
+    return np.asarray(places)
 
 
 def _specials(element: ElementType) -> Floats:
