@@ -1,6 +1,8 @@
 """Why no right kernel can fail: on the exact patterns, the order of a sum does not matter."""
 
+import itertools
 import math
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 
@@ -9,7 +11,7 @@ import pytest
 from hypothesis import HealthCheck, given, reject, settings
 from hypothesis import strategies as st
 
-from generators.config import GemmConfig
+from generators.config import GemmConfig, types_of
 from generators.element_types import ELEMENT_TYPES
 from generators.errors import InputError
 from generators.options import OPTIONS
@@ -17,11 +19,13 @@ from runner import verify
 from runner.oracle.allowances import ALLOWANCES, granted
 from runner.oracle.contract import Contract
 from runner.oracle.numbers import round_to
+from runner.oracle.patterns import FLOAT_PATTERNS
 from runner.oracle.trials import Trials
 from tests.catalogue import Gemm, orders
+from tests.catalogue.placements import PLACEMENTS
 
 FLOATS = [element for element in ELEMENT_TYPES.values() if element.is_float]
-SCALARS = (1, 1, 2, -1, 0.5, 3, -0.75, 0.1, 1000, 2**-9, 1e-3)
+SCALARS = (1, 1, 2, -1, 0.5, 3, -0.75, 0.1, 5, 1000, 1e30, -1e-30, 2**-9, 1e-3)
 
 seeded = partial(settings, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 
@@ -147,6 +151,69 @@ def test_a_right_kernel_passes(config, allow, order, widen, reference):
     kernel = Gemm(dot=orders.summed(order), widen=widen).kernel(config)
     verdict = verify(config, kernel, allow=allow, reference=reference)
     assert verdict, f"{config.id}: {verdict.message}"
+
+
+@seeded(max_examples=80)
+@given(configs(), st.sampled_from(SCALARS[2:]), st.sampled_from(PLACEMENTS), st.sampled_from(orders.ORDERS))
+def test_alpha_and_the_addends_may_go_anywhere(config, alpha, placement, order):
+    try:
+        config = config if config.accumulate else replace(config, alpha=alpha)
+    except InputError:
+        reject()
+    verdict = verify(config, Gemm(whole_sum=placement(order)).kernel(config))
+    assert verdict, f"{config.id}: {verdict.message}"
+
+
+def rounded(value, element):
+    """To nearest even, from a fraction. There is no limit above."""
+    if not value:
+        return value
+    binade = value.numerator.bit_length() - value.denominator.bit_length()
+    binade -= abs(value) < Fraction(2) ** binade
+    unit = Fraction(2) ** max(binade + 1 - element.precision, element.tiniest_exponent)
+    return round(value / unit) * unit
+
+
+def terms_of(part, place):
+    """An element's nonzero products and its addends times their factors, or None if one is not finite."""
+    batch, row, column = place
+    lhs, rhs = (part.draw.scaled(side) for side in part.pool.sides)
+    a, b, values = lhs[batch, row], rhs[batch % len(rhs), column], part.draw.values
+    drawn = [addend for addend in part.pool.addends if addend.name in values]
+    addends = [(each.factor, np.broadcast_to(values[each.name], part.pool.result_shape)[place]) for each in drawn]
+    if not np.isfinite([*a, *b, *(value for _, value in addends)]).all():
+        return None
+    products = [Fraction(x) * Fraction(y) for x, y in zip(a.tolist(), b.tolist(), strict=True) if x and y]
+    return products, [Fraction(factor) * Fraction(value) for factor, value in addends]
+
+
+@pytest.mark.parametrize("pattern", [name for name in FLOAT_PATTERNS if name != "realistic"])
+@seeded(max_examples=25)
+@given(configs().filter(lambda config: types_of(config).accumulator.is_float), allowances, st.randoms())
+@np.errstate(all="ignore")
+def test_a_pattern_agrees_with_rational_arithmetic(pattern, config, allow, random):
+    """In every order, each partial sum of three terms or more has at most S bits. The exact total is accepted."""
+    contract = Contract.of(config, granted(config, (), allow))
+    accumulator, result = contract.accumulator, contract.result
+    for part in (part for trial in Trials(config, contract).of(pattern) for part in trial.parts):
+        if 0 in part.pool.result_shape:
+            continue
+        place = tuple(random.randrange(size) for size in part.pool.result_shape)
+        if (terms := terms_of(part, place)) is None:
+            continue
+        products, addends = terms
+        if len(products) > 2:
+            for order in (products, products[::-1], sorted(products), random.sample(products, len(products))):
+                for partial_sum in filter(None, itertools.accumulate(order)):
+                    assert (
+                        abs(partial_sum.numerator) // (partial_sum.numerator & -partial_sum.numerator)
+                        < 2**contract.sum_bits
+                    )
+                    assert rounded(partial_sum, accumulator) == partial_sum <= accumulator.largest
+        total = Fraction(contract.alpha) * sum(products) + sum(addends)
+        value = rounded(rounded(max(total, 0) if config.relu else total, accumulator), result)
+        if abs(value) <= result.largest:
+            assert part.expected.accepts(np.float64(value), place), (config.id, place)
 
 
 @pytest.mark.parametrize("element", [e for e in FLOATS if e.bits <= 16], ids=lambda element: element.name)

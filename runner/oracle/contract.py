@@ -75,10 +75,14 @@ class Contract:
         """The exponent of the smallest value of `element` that must survive."""
         return element.min_exponent if self.may_flush(element) else element.tiniest_exponent
 
-    @property
+    @cached_property
     def alpha_size(self) -> int:
         """The least exponent of two that is not below alpha's magnitude."""
         return math.ceil(math.log2(abs(self.alpha)))
+
+    def ceiling(self, element: ElementType) -> int:
+        """The exponent of the greatest binade of `element` that a kernel can multiply by alpha first."""
+        return max(min(element.max_exponent, self.accumulator.max_exponent - self.alpha_size), element.min_exponent)
 
     @property
     def add_roundoff(self) -> float:

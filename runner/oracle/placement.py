@@ -24,14 +24,18 @@ def placement_slack(pool: Pool, draw: Draw) -> Floats:
     contract, terms = pool.contract, _Terms(pool, draw)
     underflow = 2.0 ** contract.floor(contract.accumulator)
     slack = np.zeros_like(terms.total)
-    if (rounds := ~(terms.peak <= terms.unit * 2.0**contract.sum_bits)).any():
+    if (rounds := ~(terms.peak < terms.unit * 2.0**contract.sum_bits)).any():
         slack += np.where(rounds, terms.rounding_error(), 0)
     if (underflows := terms.unit < underflow).any():
         slack += np.where(underflows, 2 * terms.count * underflow, 0)
+    if abs(contract.alpha) > 1:  # A lone product may underflow before alpha multiplies it.
+        slack += np.where(terms.products_unit < underflow, abs(contract.alpha) * underflow, 0)
     slack += terms.operand_underflow() * underflow
     # Terms of one sign overflow only if their total does, and the ends of its range show that.
     is_plain_overflow = (terms.size == np.abs(terms.total)) & terms.is_finite & contract.adds_round_to_nearest
     may_overflow = (terms.peak + slack > contract.accumulator.largest) & ~is_plain_overflow
+    if abs(contract.alpha) < 1:
+        may_overflow |= terms.products_peak > contract.accumulator.largest
     return np.where(may_overflow | np.isnan(slack), np.inf, np.where(terms.is_finite, slack, 0))
 
 
@@ -53,7 +57,7 @@ class _Terms:
         self._least_bit = min(bits.min(initial=np.inf) for bits in (self._lhs_bits, self._rhs_bits))
         self._is_scaled = any(side.scale_name in draw.values for side in pool.sides)
         sums, self._products_size = _product(lhs, rhs), _product(self._lhs, self._rhs)
-        self._products_peak = self._products_size / 2 + np.abs(sums) / 2
+        self.products_peak = self._products_size / 2 + np.abs(sums) / 2
         addends = [factor * values for factor, values in self._addends]
         self.total = sum(addends, pool.contract.alpha * sums)
         self.size = sum(map(np.abs, addends), self._alpha * self._products_size)
@@ -67,13 +71,13 @@ class _Terms:
     @cached_property
     def unit(self) -> Floats:
         """A power of two that divides every term."""
-        unit: Floats = self._products_unit * 2.0 ** odd_part(self._alpha).exponent
+        unit: Floats = self.products_unit * 2.0 ** odd_part(self._alpha).exponent
         for factor, values in self._addends:
             unit = np.minimum(unit, lowest_bits(values) * 2.0 ** odd_part(factor).exponent)
         return unit
 
     @cached_property
-    def _products_unit(self) -> Floats:
+    def products_unit(self) -> Floats:
         """What divides a row's products with all columns divides those with one, and a column's likewise."""
 
         def of_rows(bits: Floats, others: Floats) -> Floats:
@@ -111,9 +115,9 @@ class _Terms:
             products = _product(_unless_power_of_two(self._lhs, self._lhs_bits), self._rhs)
             products += _product(self._lhs, _unless_power_of_two(self._rhs, self._rhs_bits))
             # A sum of two products may round before alpha multiplies it.
-            sum_rounds = self._products_peak > self._products_unit * 2.0**self._pool.contract.sum_bits
+            sum_rounds = self.products_peak >= self.products_unit * 2.0**self._pool.contract.sum_bits
             is_sum = _product(np.sign(self._lhs), np.sign(self._rhs)) > 1
-            rounded += self._alpha * (products + np.where(sum_rounds & is_sum, self._products_peak, 0))
+            rounded += self._alpha * (products + np.where(sum_rounds & is_sum, self.products_peak, 0))
         return rounded
 
     def operand_underflow(self) -> Floats | float:

@@ -33,7 +33,7 @@ def accumulator(pool: Pool, rng: Rng) -> Iterator[Draw]:
         return
     small, highest = exponent_span(pool)
     copies = min(thin.rows, pool.K // _TERMS, _MOST_PLACEMENTS)
-    strides = [2**j for j in range((pool.K // 4).bit_length() - 1, 0, -1)] or [1]
+    strides = [2**j for j in range((pool.K // 2 - 2).bit_length() - 1, 0, -1)] or [1]
     stride_draws = pool.draws(ceil_div(max(len(strides), _FEWEST_PLACEMENTS), copies))
     layouts = [[1], *(np.roll(strides, -number * copies).tolist() for number in stride_draws)]
     one = np.ones(1)

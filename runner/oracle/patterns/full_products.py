@@ -25,7 +25,8 @@ def full_products(pool: Pool, rng: Rng) -> Iterator[Draw]:
     unit, _ = exponent_span(pool)
     for bits in widths(pool):
         if unit + bits <= pool.contract.accumulator.max_exponent + 1:
-            yield from draw_in_turns(pool, rng, [_recipe(pool, rng, bits, share, unit) for share in _THIN_SHARES])
+            recipes = [_recipe(pool, rng, bits, share, unit) for share in _THIN_SHARES]
+            yield from draw_in_turns(pool, rng, recipes, both_signs=False)
 
 
 def _recipe(pool: Pool, rng: Rng, bits: int, thin_share: float, unit: int) -> Recipe:

@@ -45,15 +45,15 @@ def _binades(pool: Pool, rng: Rng) -> Iterator[Draw]:
             columns = _sampled_values(pool, rng, wide, max(per_draw, _SAMPLED_BINADES))
         for number in pool.draws(ceil_div(len(columns), per_draw)):
             chosen = columns.take(np.arange(per_draw) + number * per_draw, axis=0, mode="wrap")
-            places = np.arange(per_draw) if thin.symmetric else pool.ends_first(rng)[:per_draw]
+            places = np.arange(per_draw)[::-1] if thin.symmetric else pool.ends_first(rng)[:per_draw]
             exponents = 1 - np.frexp(np.abs(chosen).max(axis=1))[1]
             if wide.symmetric:  # Mirroring mixes the binades, and then only a selector of 1 suits them all.
                 exponents[:] = 0
-            powers = np.ldexp(1.0, exponents.clip(thin.element.min_exponent, thin.element.max_exponent))
+            powers = np.ldexp(1.0, exponents.clip(thin.element.min_exponent, pool.contract.ceiling(thin.element)))
             survives = np.abs(chosen) * powers[:, None] >= least_product
             values = np.ones(wide.shape)
             values[:, :, places] = np.where(survives, chosen, np.copysign(0, chosen)).T
-            turns = np.arange(thin.rows) % per_draw
+            turns = places if thin.symmetric else np.arange(thin.rows) % per_draw
             selectors = np.zeros(thin.shape)
             signs = thin.signs(rng, thin.shape[:2])
             selectors[:, np.arange(thin.rows), places[turns]] = powers[turns] * signs
@@ -88,7 +88,8 @@ def _subnormals(pool: Pool, rng: Rng) -> Iterator[Draw]:
     count_bits = min(result.precision - _SPARE_RESULT_BITS, contract.sum_bits - _SPARE_SUM_BITS)
     ranges = [(subnormal(side), other.element) for side, other in ways]
     unit = min(
-        -count_bits // 2 - max(contract.alpha_size, 0), *(tiniest + other.max_exponent for tiniest, other in ranges)
+        -count_bits // 2 - max(contract.alpha_size, 0),
+        *(tiniest + contract.ceiling(other) for tiniest, other in ranges),
     )
     least = max(tiniest + other.min_exponent for tiniest, other in ranges)
     if unit < max(least, accumulator.min_exponent):
@@ -135,7 +136,7 @@ def _every_value(rng: Rng, side: Side) -> Floats:
 def _sampled_values(pool: Pool, rng: Rng, side: Side, count: int) -> Floats:
     """A column per binade, with random significands and, at one end, the largest."""
     element = side.element
-    all_binades = range(pool.contract.floor(element), element.max_exponent + 1)
+    all_binades = range(pool.contract.floor(element), pool.contract.ceiling(element) + 1)
     binades = np.array(_edges_first(rng, all_binades, side)[:count])[:, None]
     units = np.maximum(binades + 1 - side.precision, element.tiniest_exponent)
     least = 2 ** (binades - units)

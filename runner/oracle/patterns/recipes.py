@@ -14,7 +14,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from generators.element_types import ElementType
 from generators.sizes import ceil_div
 from runner.oracle.draw import Draw
 from runner.oracle.numbers import Array, Rng, clamp, odd_part
@@ -48,10 +47,15 @@ def least_exponent(pool: Pool) -> int:
     return max(least_product, pool.contract.floor(pool.contract.accumulator))
 
 
-def greatest_exponent(element: ElementType, digit: int) -> int:
-    """The greatest at which `element` holds `digit`."""
-    exponent = element.max_exponent + 1 - max(digit, 1).bit_length()
-    return exponent - 1 if digit * 2.0**exponent > element.largest else exponent
+def greatest_exponent(pool: Pool) -> int:
+    """Of the greatest product of two powers of two."""
+    return sum(pool.contract.ceiling(side.element) for side in pool.sides)
+
+
+def _highest_shift(pool: Pool, side: Side, digit: int) -> int:
+    """The greatest exponent at which a side holds `digit`."""
+    exponent = pool.contract.ceiling(side.element) + 1 - max(digit, 1).bit_length()
+    return exponent - 1 if digit * 2.0**exponent > side.element.largest else exponent
 
 
 def exponent_span(pool: Pool) -> tuple[int, int]:
@@ -63,8 +67,7 @@ def exponent_span(pool: Pool) -> tuple[int, int]:
     contract, accumulator = pool.contract, pool.contract.accumulator
     growth = max(contract.alpha_size, 0)
     lowest = max(least_exponent(pool), contract.result.min_exponent - growth, accumulator.min_exponent)
-    greatest_product = sum(greatest_exponent(side.element, 1) for side in pool.sides)
-    highest = min(greatest_product, accumulator.max_exponent - 1 - growth)
+    highest = min(greatest_exponent(pool), accumulator.max_exponent - 1 - growth)
     low = max(lowest, min(-contract.alpha_size, highest - contract.sum_bits + 1))
     return low, min(low + contract.sum_bits - 1, highest)
 
@@ -79,19 +82,23 @@ def bit_fields(counts: Array, *, exponent: int, bits: int) -> list[Term]:
     return terms
 
 
-def draw_in_turns(pool: Pool, rng: Rng, recipes: Sequence[Recipe]) -> Iterator[Draw]:
-    """As many recipes in each draw as the thin side has room for."""
+def draw_in_turns(pool: Pool, rng: Rng, recipes: Sequence[Recipe], *, both_signs: bool) -> Iterator[Draw]:
+    """As many recipes in each draw as the thin side has room for. For both signs, each needs two of its rows."""
     if recipes:
-        _, thin = wide_and_thin(pool)
+        wide, thin = wide_and_thin(pool)
         per_draw = min(thin.rows, pool.K // max(map(len, recipes)))
         for number in pool.draws(ceil_div(len(recipes), per_draw)):
-            yield draw_recipes(pool, rng, recipes[number * per_draw :][:per_draw])
+            chosen = recipes[number * per_draw :][:per_draw]
+            yield (draw := draw_recipes(pool, rng, chosen))
+            if both_signs and wide.element.signed and (thin.rows < 2 * len(chosen) or not thin.element.signed):
+                yield draw.changed({wide.name: -draw.values[wide.name]})
 
 
 def draw_recipes(pool: Pool, rng: Rng, recipes: Sequence[Recipe], places: Array | None = None) -> Draw:
     """`places` has a row of k for each copy of a recipe, and the recipes take those rows in turn.
 
-    By default each recipe has one copy. The rows of the thin side take the copies in turn.
+    By default each recipe has one copy. The rows of the thin side take the copies in turn, and change their
+    sign with each round.
     """
     wide, thin = wide_and_thin(pool)
     length = max(map(len, recipes))
@@ -104,11 +111,12 @@ def draw_recipes(pool: Pool, rng: Rng, recipes: Sequence[Recipe], places: Array 
     digits[:, :, places] = np.stack([spelled.digits for spelled in spellings], axis=1)[:, copies]
     digits *= wide.signs(rng, (*wide.shape[:2], 1))
     # Counted from the far corner, where tails live: the first recipe and digit are the most telling.
-    turns = np.arange(thin.rows)[::-1] % len(places)
+    rounds, turns = np.divmod(np.arange(thin.rows)[::-1], len(places))
     powers = np.array([spelled.powers for spelled in spellings])
     selectors = np.zeros(thin.shape)
-    selectors[:, np.arange(thin.rows)[:, None], places[turns]] = powers[copies[turns]]
-    return Draw.of(wide, digits, selectors * thin.signs(rng, (*thin.shape[:2], 1)))
+    signs = (-1.0 if thin.element.signed else 1.0) ** rounds
+    selectors[:, np.arange(thin.rows)[:, None], places[turns]] = powers[copies[turns]] * signs[:, None]
+    return Draw.of(wide, digits, selectors)
 
 
 def _spell(pool: Pool, wide: Side, thin: Side, recipe: Recipe, length: int) -> _Spelled:
@@ -121,8 +129,8 @@ def _spell(pool: Pool, wide: Side, thin: Side, recipe: Recipe, length: int) -> _
     for slot, term in enumerate(recipe):
         values = term.digits if wide.element.signed else np.maximum(term.digits, 0)
         largest = int(np.abs(values).max())
-        low = max(wide.element.min_exponent, term.exponent - greatest_exponent(thin.element, term.factor))
-        high = min(greatest_exponent(wide.element, largest), term.exponent - thin.element.min_exponent)
+        low = max(wide.element.min_exponent, term.exponent - _highest_shift(pool, thin, term.factor))
+        high = min(_highest_shift(pool, wide, largest), term.exponent - thin.element.min_exponent)
         if low <= high and term.exponent >= least:
             exponent = clamp(term.exponent // 2, low, high)
             digits[:, slot] = values.take(last_row_first, mode="wrap") * 2.0**exponent

@@ -35,7 +35,7 @@ def _addition(pool: Pool, rng: Rng) -> Iterator[Draw]:
     all_ones = 2**wide.precision - 1
     # Multiples of the least value that a small alpha leaves in range.
     tiniest = contract.floor(result) - min(contract.alpha_size, 0)
-    tiny = Term(np.array([1, 3, all_ones, 2]), exponent=tiniest)
+    tiny = Term(np.array([all_ones // 16 | 1, 1, all_ones, 2]), exponent=tiniest)
     huge = Term(np.array([all_ones]), exponent=result.max_exponent + 1 - wide.precision)
     edges: list[Recipe] = [[tiny], [huge]]
     # With a small alpha, a wider sum would come back into range.
@@ -49,4 +49,4 @@ def _addition(pool: Pool, rng: Rng) -> Iterator[Draw]:
         under_tie, tie, over_tie, next_tie = 1, 2, 3, 6
         for pair in ([tie, over_tie], [next_tie, under_tie]):
             yield draw_recipes(pool, rng, [[large, Term(np.array(pair), exponent=quarter)]])
-    yield from draw_in_turns(pool, rng, edges)
+    yield from draw_in_turns(pool, rng, edges, both_signs=True)

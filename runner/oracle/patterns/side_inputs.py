@@ -29,14 +29,14 @@ def _full(rng: Rng, shape: tuple[int, ...], bits: int) -> Floats:
     return values
 
 
-def _edges_and_others(pool: Pool, rng: Rng, element: ElementType, bits: int, count: int) -> Floats:
-    """At least `count` values of up to `bits` bits: the edges of the type's range, and then any binade's."""
+def _edges_and_others(pool: Pool, rng: Rng, element: ElementType, *, bits: int, top: int, count: int) -> Floats:
+    """At least `count` values of up to `bits` bits: the edges of the range up to binade `top`, and then any."""
     least, least_normal = 2.0 ** pool.contract.floor(element), 2.0**element.min_exponent
-    last_unit = 2.0 ** (element.max_exponent + 1 - bits)
-    largest = element.largest // last_unit * last_unit
+    largest = min(element.largest, (2 - 2.0 ** (1 - bits)) * 2.0**top)
     edges = [largest, least, 0.0, -largest, -max(0.75 * least_normal, least)]
-    exponents = rng.integers(pool.contract.floor(element), element.max_exponent, max(count - len(edges), 0))
-    return np.concatenate([edges, np.ldexp(_full(rng, exponents.shape, bits), exponents)])
+    exponents = rng.integers(pool.contract.floor(element), top + 1, max(count - len(edges), 0))
+    others = np.ldexp(_full(rng, exponents.shape, bits), exponents)
+    return np.concatenate([edges, others.clip(-largest, largest)])
 
 
 def _lone_addends(pool: Pool, rng: Rng, addend: Addend) -> Iterator[Draw]:
@@ -44,7 +44,8 @@ def _lone_addends(pool: Pool, rng: Rng, addend: Addend) -> Iterator[Draw]:
     shape, bits = pool.shape_of(addend), min(addend.element.precision, pool.contract.sum_bits)
     zeros = Draw({side.name: np.zeros(side.shape) for side in pool.sides})
     near_one = _full(rng, shape, bits)
-    anywhere = _edges_and_others(pool, rng, pool.contract.result, bits, near_one.size)
+    result = pool.contract.result
+    anywhere = _edges_and_others(pool, rng, result, bits=bits, top=result.max_exponent, count=near_one.size)
     rounds = [
         np.roll(anywhere, -number * near_one.size) for number in pool.draws(ceil_div(len(anywhere), near_one.size))
     ]
@@ -85,9 +86,10 @@ def _extreme_scales(pool: Pool, rng: Rng, side: Side, other: Side) -> Iterator[D
     The selectors are powers of two: 1, and the other operand's extremes, which bring a scale back into range.
     """
     element, count = _kept_type(pool), side.scale_shape[0] * side.rows
-    values = _edges_and_others(pool, rng, element, min(element.precision, pool.contract.sum_bits), count)
+    bits, top = min(element.precision, pool.contract.sum_bits), pool.contract.ceiling(element)
+    values = _edges_and_others(pool, rng, element, bits=bits, top=top, count=count)
     values = round_to(values, element, np.trunc)
-    selectors = np.ldexp(1.0, [0, other.element.max_exponent, other.element.min_exponent])
+    selectors = np.ldexp(1.0, [0, pool.contract.ceiling(other.element), other.element.min_exponent])
     scale_rounds = ceil_div(len(values), count)
     for number in pool.draws(scale_rounds * ceil_div(len(selectors), other.rows)):
         of_rows = np.roll(values, -number * count)[:count][::-1].reshape(-1, side.rows, 1)

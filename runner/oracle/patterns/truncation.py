@@ -50,7 +50,8 @@ def truncation(pool: Pool, rng: Rng) -> Iterator[Draw]:
 
     # Interleaved, so that the first few draws touch every edge.
     rounds = itertools.zip_longest(*itertools.starmap(a_sum_per_row, _edges(pool.contract.result)))
-    yield from draw_in_turns(pool, rng, [recipe for recipes in rounds for recipe in recipes if recipe])
+    edges = [recipe for recipes in rounds for recipe in recipes if recipe]
+    yield from draw_in_turns(pool, rng, edges, both_signs=True)
     yield from _brought_back(pool, rng)
 
 
@@ -66,7 +67,7 @@ def _ties(pool: Pool, rng: Rng) -> list[Recipe]:
     if divisor == 1 and pool.K == 1:
         divisor = 3
 
-    def ties(remainder: int) -> Array:
+    def ties(remainder: int, divisor: int) -> Array:
         """Counts of full width that leave this remainder by 4. If there are such, multiples of the divisor."""
         step = divisor if divisor < 2**bits else 1
         counts = range(step * (step * remainder % 4), 2**bits, 4 * step)
@@ -74,15 +75,16 @@ def _ties(pool: Pool, rng: Rng) -> list[Recipe]:
         full = full or range(2 ** (bits - 1) + remainder, 2**bits, 4)
         return np.asarray(full.start + full.step * rng.integers(len(full), size=rows))
 
-    above_even, above_odd = ties(1), ties(3)
+    above_even, above_odd = ties(1, divisor), ties(3, divisor)
     if (2**bits - 1) % divisor == 0:
         above_odd[0] = 2**bits - 1  # Carries into the next binade.
     even_rows = np.arange(rows) % 2 == 0
-    either, toward_odd = np.where(even_rows, above_even, above_odd), np.where(even_rows, _OVER, _UNDER)
+    # Beside a tie that it cannot reach, a sum comes closer than by a whole step.
+    either = np.where(even_rows, ties(1, divisor=1), ties(3, divisor=1))
+    toward_odd = np.where(even_rows, _OVER, _UNDER)
     # Near 1, unless the finest nudge or the highest bit cannot be spelled there, or the result's range is too short.
     for_nudge = least_exponent(pool) + contract.alpha_size + contract.sum_bits - bits
-    greatest_product = sum(greatest_exponent(side.element, 1) for side in pool.sides)
-    exponent = min(max(-bits, for_nudge), greatest_product + contract.alpha_size - bits + 1)
+    exponent = min(max(-bits, for_nudge), greatest_exponent(pool) + contract.alpha_size - bits + 1)
     exponent = clamp(exponent, contract.result.min_exponent - bits + 1, contract.result.max_exponent - bits)
     return [
         _aimed(pool, above_even, np.array([_AT]), exponent),
@@ -163,19 +165,21 @@ def _aimed(pool: Pool, halves: Array, nudges: Array, exponent: int) -> Recipe:
     contract, digit_bits = pool.contract, wide_and_thin(pool)[0].precision
     spare_bits = contract.sum_bits - _bits(pool)
     odd, alpha_exponent = odd_part(contract.alpha)
-    if odd >= 2 ** _bits(pool):  # No tie is a multiple of it.
+    if reaches_no_tie := odd >= 2 ** _bits(pool):
         alpha_exponent += odd.bit_length() - 1
         spare_bits = max(spare_bits - _COARSER_NUDGE_BITS, 0)
     finer = clamp(exponent - alpha_exponent - least_exponent(pool), 0, spare_bits)  # Than a half, in bits.
     step = exponent - alpha_exponent - finer
-    steps, remainders = np.divmod(halves * 2.0**finer, math.ldexp(abs(contract.alpha), -alpha_exponent))
+    target, divisor = halves * 2.0**finer, math.ldexp(abs(contract.alpha), -alpha_exponent)
+    steps = np.rint(target / divisor) if reaches_no_tie else target // divisor
+    if not reaches_no_tie:  # Steps that fall short of the target are under it already.
+        nudges = np.where(target % divisor == 0, nudges, nudges != _UNDER)
     if step + int(steps.max()).bit_length() - 1 > contract.accumulator.max_exponent:
         return []
     terms = bit_fields(steps, exponent=step, bits=digit_bits)
     if pool.K == 1 and len(terms) > 1:  # One product is a tie only if both factors have bits.
         digits = steps.astype(np.int64) >> (terms[-1].exponent - step)
         return [Term(np.minimum(digits // 3, 2**digit_bits - 1), exponent=terms[-1].exponent, factor=3)]
-    last_steps = np.where(remainders == 0, nudges, nudges != _UNDER)
-    if finer and last_steps.any():
-        terms.append(Term(last_steps, exponent=step))
+    if finer and nudges.any():
+        terms.append(Term(nudges, exponent=step))
     return terms[: pool.K]

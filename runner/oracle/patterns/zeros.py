@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from runner.oracle.draw import Draw
+from runner.oracle.numbers import Array, Floats
 from runner.oracle.pool import Side
 
 
@@ -17,11 +18,13 @@ def with_zeros(draw: Draw, side: Side) -> Iterator[Draw]:
     """
     values = draw.values[side.name]
     _, rows, steps = side.shape
-    row, k = np.arange(rows)[:, None], np.arange(steps)
-    only_last = k == steps - 1
-    scattered = (row >= rows // 2) & (2 * k < steps) & (k % 2 == steps % 2)
-    for kept, source in ((only_last, values), (scattered, -np.abs(values) if side.element.signed else values)):
-        if side.symmetric:
-            kept = kept | np.broadcast_to(kept, (rows, steps)).T
-        yield draw.changed({side.name: np.where(kept, source, 0.0)})
+    k = np.arange(steps)
+
+    def keeping(source: Floats, kept_steps: Array, first_row: int) -> Draw:
+        kept_rows = kept_steps if side.symmetric else np.arange(rows) >= first_row
+        return draw.changed({side.name: np.where(np.outer(kept_rows, kept_steps), source, 0.0)})
+
+    yield keeping(values, k == steps - 1, first_row=0)
+    negative = -np.abs(values) if side.element.signed else values
+    yield keeping(negative, (2 * k < steps) & (k % 2 == steps % 2), first_row=rows // 2)
     yield draw.changed({side.name: np.zeros(side.shape)})
