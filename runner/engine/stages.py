@@ -93,7 +93,7 @@ def _after_calls(outcome: Outcome, kernel: Kernel, settings: Settings) -> Outcom
     if found.patterns and INPUTS_PATTERN not in found.patterns:
         warnings.append(_INPUTS_UNCHECKED)
     if diagnosis := diagnose(found, kernel):
-        warnings += allowance_hint(found, kernel)
+        warnings += allowance_hint(found, kernel, diagnosis)
     return replace(
         outcome.after(Stage.LOAD).after(Stage.RUN, *run_failures).after(Stage.CHECK, *check_failures),
         patterns=tuple(found.patterns),

@@ -57,7 +57,7 @@ def verify(
     if examination.error:
         lines.append(examination.error.message)
     if diagnosis:
-        lines += [diagnosis.text, *allowance_hint(examination, call)]
+        lines += [diagnosis.text, *allowance_hint(examination, call, diagnosis)]
     if examination.passed:
         lines.append(f"every element is right in patterns {', '.join(examination.patterns)}")
     return Verdict(

@@ -1,7 +1,6 @@
 """Subnormals that are taken for zero. That is named if it predicts the patterns that have them."""
 
-import itertools
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -14,39 +13,31 @@ from runner.oracle.draw import Draw
 from runner.oracle.examination import Examination, examine
 from runner.oracle.kernel import Kernel
 from runner.oracle.pool import Pool
+from runner.oracle.reference import Expected, expect
 from runner.results.failure import Diagnosis
+
+FLUSHED = "are flushed to zero"  # In the text of every such cause.
 
 _PATTERNS = ("operand-range", "result-range")
 _FLUSHES = tuple(name for name, allowance in ALLOWANCES.items() if allowance.flushes)
-_SIDE_INPUTS = {"lhs_scale": "A's scales", "rhs_scale": "B's scales", "c": "C", "bias": "the bias"}
+_INPUTS = {"lhs": "A", "rhs": "B", "lhs_scale": "A's scales", "rhs_scale": "B's scales", "c": "C", "bias": "the bias"}
 
 
 def flushed_inputs(examination: Examination, kernel: Kernel) -> Diagnosis | None:
     """A kernel that flushes only its results has a rule in `rounding.py`."""
-    if not _only_ranges_fail(examination):
-        return None
-    present = {tensor.name for tensor in signature(replace(examination.config, groups=())).arguments}
-    guesses = {
-        f"subnormals in {words} are flushed to zero": _flushing({name})
-        for name, words in ({"lhs": "A", "rhs": "B"} | _SIDE_INPUTS).items()
-        if name in present
-    }
-    for results, (words, names) in itertools.product(
-        (False, True), (("operands", {"lhs", "rhs"}), ("inputs", present))
-    ):
-        text = f"subnormal {words}{' and results' if results else ''} are flushed to zero"
-        guesses[text] = _flushing(names, results=results)
-    for text, guess in guesses.items():
-        if predicts(guess, examination, kernel, _PATTERNS):
-            return Diagnosis(text)
+    # Realistic data may have sums that are subnormal in the result. No other pattern has subnormals.
+    if examination.failed.keys() <= {*_PATTERNS, "realistic"}:
+        for what, guess in _guesses(examination):
+            if predicts(guess, examination, kernel, _PATTERNS):
+                return Diagnosis(f"{what} {FLUSHED}")
     return None
 
 
 @np.errstate(all="ignore")
-def allowance_hint(examination: Examination, kernel: Kernel) -> list[str]:
-    """A line that names the allowances for flushing under which the kernel passes, if there are such."""
+def allowance_hint(examination: Examination, kernel: Kernel, diagnosis: Diagnosis) -> list[str]:
+    """For a kernel that flushes, a line that names the allowances under which it passes, if there are such."""
     config, contract = examination.config, examination.contract
-    if _only_ranges_fail(examination):
+    if FLUSHED in diagnosis.text:
         for names in (*((name,) for name in _FLUSHES), _FLUSHES):
             allowances = granted(config, (), contract.allowances + names)
             if examine(config, Contract.of(config, allowances, contract.reference), kernel).passed:
@@ -54,13 +45,21 @@ def allowance_hint(examination: Examination, kernel: Kernel) -> list[str]:
     return []
 
 
-def _only_ranges_fail(examination: Examination) -> bool:
-    """Real data may have sums that are subnormal in the result."""
-    return examination.failed.keys() <= {*_PATTERNS, "realistic"}
+def _guesses(examination: Examination) -> Iterator[tuple[str, Guess]]:
+    """Those that claim least come first."""
+    operands = "lhs", "rhs"
+    for tensor in signature(replace(examination.config, groups=())).arguments:
+        yield f"subnormals in {_INPUTS[tensor.name]}", _flushing([tensor.name])
+    yield "subnormal operands", _flushing(operands)
+    yield "subnormal inputs", _flushing(_INPUTS)
+    yield "subnormal operands and results", _flushing(operands, results=True)
+    yield "subnormal inputs and results", _flushing(_INPUTS, results=True)
+    if any(((each.actual == 0) & (each.unrounded != 0)).any() for each in examination.exact_mismatches):
+        yield "some subnormals", _in_places(_flushing(_INPUTS, results=True))
 
 
 def _flushing(names: Collection[str], *, results: bool = False) -> Guess:
-    def guess(pool: Pool, draw: Draw) -> tuple[Pool, Draw]:
+    def guess(pool: Pool, draw: Draw) -> Expected:
         flushed = {
             tensor.name: np.where(np.abs(values) < 2.0**tensor.element.min_exponent, 0, values)
             for tensor in signature(pool.config).arguments
@@ -68,6 +67,16 @@ def _flushing(names: Collection[str], *, results: bool = False) -> Guess:
         }
         if results:
             pool = replace(pool, contract=replace(pool.contract, allowances=pool.contract.allowances + _FLUSHES))
-        return pool, draw.changed(flushed)
+        return expect(pool, draw.changed(flushed))
+
+    return guess
+
+
+def _in_places(everywhere: Guess) -> Guess:
+    """As when a vector loop flushes and its tail does not. The subnormal terms of a sum all have one sign."""
+
+    def guess(pool: Pool, draw: Draw) -> Expected:
+        right, flushed = expect(pool, draw), everywhere(pool, draw)
+        return right._replace(low=np.fmin(right.low, flushed.low), high=np.fmax(right.high, flushed.high))
 
     return guess

@@ -7,18 +7,18 @@ from runner.oracle.draw import Draw
 from runner.oracle.examination import Examination
 from runner.oracle.kernel import Kernel
 from runner.oracle.pool import Pool
-from runner.oracle.reference import expect
+from runner.oracle.reference import Expected
 from runner.oracle.trials import Part, Trial, Trials
 
-# From the values that a kernel is given, to those that it is guessed to see, and what it is then held to.
-Guess = Callable[[Pool, Draw], tuple[Pool, Draw]]
+# The results of a kernel with the guessed fault.
+Guess = Callable[[Pool, Draw], Expected]
 
 
 def predicts(guess: Guess, examination: Examination, kernel: Kernel, patterns: Iterable[str]) -> bool:
     """Whether it accounts for every result of these patterns. A result that was right can refute it too."""
 
     def as_guessed(part: Part) -> Part:
-        return replace(part, expected=expect(*guess(part.pool, part.draw)))
+        return replace(part, expected=guess(part.pool, part.draw))
 
     trials = Trials(examination.config, examination.contract)
     return all(

@@ -9,6 +9,7 @@ from runner.oracle.kernel import Kernel
 from runner.oracle.mismatch import Mismatch
 from runner.oracle.numbers import Floats, round_to, same_values
 from runner.oracle.pool import Pool
+from runner.oracle.reference import Expected, expect
 from runner.results.failure import Diagnosis
 
 
@@ -31,7 +32,8 @@ def lost_tail(examination: Examination, kernel: Kernel) -> Diagnosis | None:
 
 
 def _without_last(count: int) -> Guess:
-    def guess(pool: Pool, draw: Draw) -> tuple[Pool, Draw]:
-        return pool, draw.changed({"lhs": np.where(np.arange(pool.K) < pool.K - count, draw.values["lhs"], 0)})
+    def guess(pool: Pool, draw: Draw) -> Expected:
+        is_kept = np.arange(pool.K) < pool.K - count
+        return expect(pool, draw.changed({"lhs": np.where(is_kept, draw.values["lhs"], 0)}))
 
     return guess

@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from generators.config import problems
 from runner.oracle.examination import Examination
 from runner.oracle.numbers import Array
+from runner.oracle.operations import epilogue_of
 
 # These treat all elements alike, so a part of the matrix that is right in them is not so by chance.
 _UNIFORM_PATTERNS = ("dense", "cancelling", "selection", "integers")
@@ -19,15 +21,20 @@ class _Phrase(NamedTuple):
 
 def place(examination: Examination) -> str | None:
     mismatches = examination.mismatches
-    problems = {mismatch.symptom.problem for mismatch in mismatches}
+    wrong_problems = {mismatch.symptom.problem for mismatch in mismatches}
     uniform = [mismatch for mismatch in mismatches if mismatch.pattern in _UNIFORM_PATTERNS]
-    if len(problems) > 1 or len(uniform) < 2:
+    if len(wrong_problems) > 1 or len(uniform) < 2:
         return None
-    (problem,) = problems
+    (problem,) = wrong_problems
     mistakes = [mismatch.mistakes for mismatch in mismatches]
+    # Columns that a mask hides in every row are no sign that the others are special.
+    visible = _visible_columns(examination, problem)
+    columns = [each.columns for each in mistakes]
+    if not any(mask[visible:].any() for mask in columns) and np.any(columns, axis=0)[:visible].mean() > _LARGEST_SHARE:
+        columns = [np.ones_like(columns[0])]
     candidates = [
         None if problem is None else _Phrase(f"problem {problem} of the group", is_plural=False),
-        _run([each.columns for each in mistakes], singular="column", plural="columns"),
+        _run(columns, singular="column", plural="columns"),
         _run([each.rows for each in mistakes], singular="row", plural="rows"),
         _run([each.batches for each in mistakes], singular="batch", plural="batches"),
     ]
@@ -36,6 +43,11 @@ def place(examination: Examination) -> str | None:
         return None
     verb = "are" if phrases[0].is_plural else "is"
     return f"only {' of '.join(phrase.text for phrase in phrases)} {verb} wrong"
+
+
+def _visible_columns(examination: Examination, problem: int | None) -> int:
+    config = problems(examination.config)[problem or 0]
+    return epilogue_of(config, examination.contract).visible_columns(config)
 
 
 def _run(masks: list[Array], *, singular: str, plural: str) -> _Phrase | None:

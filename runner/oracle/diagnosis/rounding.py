@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from generators.element_types import ELEMENT_TYPES, ElementType
+from runner.oracle.diagnosis.flushing import FLUSHED
 from runner.oracle.examination import Examination
 from runner.oracle.kernel import Kernel
 from runner.oracle.numbers import Floats, round_to, same_values
@@ -62,7 +63,7 @@ def _rules(result: ElementType) -> Iterator[tuple[str, list[_Rule]]]:
     last_unit = 2.0 ** (result.max_exponent + 1 - result.precision)
     overflowing = [cut_but_overflow_from(result.largest + beyond) for beyond in (last_unit, last_unit / 2)]
     yield "the result saturates where it should overflow", [saturate_finite, saturate_all]
-    yield "subnormal results are flushed to zero", [flush_after, flush_before]
+    yield f"subnormal results {FLUSHED}", [flush_after, flush_before]
     yield "the result is rounded toward zero", [directed(np.trunc), *overflowing]
     yield "ties in the result are rounded away from zero", [directed(ties_away)]
     yield "the result is rounded down", [directed(np.floor)]
