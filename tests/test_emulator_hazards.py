@@ -74,6 +74,18 @@ def test_a_barrier_on_rdna_orders_global_memory_only_with_a_fence_for_it(archite
     assert list(launch(body, architecture, threads=128).hazards) == ["global-race"] * is_race
 
 
+@pytest.mark.parametrize(("barrier", "hazards"), [("", ["global-race"]), (AMD_BARRIER, [])])
+def test_any_barrier_orders_a_read_of_global_memory_before_a_write(barrier, hazards):
+    body = f"""
+        %partner = xor i32 %t, 64
+        %theirs = getelementptr i32, ptr addrspace(1) %out, i32 %partner
+        %unused = load i32, ptr addrspace(1) %theirs, align 4
+        {barrier}
+        {STORE_T}
+    """
+    assert list(launch(body, "gfx1100", threads=128).hazards) == hazards
+
+
 def test_the_first_write_changes_a_byte_whatever_it_writes():
     body = EXCHANGE.format(first="", second=AMD_BARRIER, distance=64).replace("store i32 %t,", "store i32 -1,")
     assert list(launch(body, threads=128).hazards) == ["shared-race"]

@@ -10,7 +10,7 @@ it keeps only the lowest and the highest thread that read it, and that wrote it:
 those two is.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -39,7 +39,12 @@ class _Visit:
     instruction: int
     threads_per_workgroup: int
     epochs: Array  # By workgroup. Accesses are compared only within one.
+    read_epochs: Array  # The same, for a write and an earlier read. Every barrier orders those.
     first_thread: int | None  # Of these workgroups in the launch. None to count threads within each.
+
+    @property
+    def among_readers(self) -> "_Visit":
+        return self if np.array_equal(self.epochs, self.read_epochs) else replace(self, epochs=self.read_epochs)
 
     @cached_property
     def cells(self) -> Array:
@@ -131,7 +136,7 @@ class _Watch:
 
     def read(self, visit: _Visit) -> _Clash | None:
         """Where several parties wrote the same bits, any of them may read those. So may, wrongly, one in between."""
-        self._readers.add(visit)
+        self._readers.add(visit.among_readers)
         if (writers := self._writers.before(visit)) is None:
             return None
         party = visit.threads // self._threads_per_party
@@ -140,9 +145,8 @@ class _Watch:
         return _first_clash(writers.is_present & has_changed & is_no_writer, writers.lowest, "writes")
 
     def write(self, visit: _Visit, changes: Array) -> _Clash | None:
-        clash = self._clash(visit, changes, self._writers, "writes") or self._clash(
-            visit, changes, self._readers, "reads"
-        )
+        clash = self._clash(visit, changes, self._writers, "writes")
+        clash = clash or self._clash(visit.among_readers, changes, self._readers, "reads")
         self._writers.add(visit)
         self._last_change[visit.cells[changes]] = visit.epoch if len(visit.epoch) == 1 else visit.epoch[changes]
         return clash
@@ -227,7 +231,8 @@ class RaceDetector:
 
         def clash_in(watch: _Watch, epochs: Array, first_thread: int | None) -> _Clash | None:
             groups.execution.budget.spend(len(access.pieces), in_every_call=not groups.tape.is_recording)
-            visit = _Visit(access.pieces, instruction, threads, epochs, first_thread)
+            read_epochs = groups.epochs[Space.SHARED] if first_thread is None else epochs
+            visit = _Visit(access.pieces, instruction, threads, epochs, read_epochs, first_thread)
             return watch.read(visit) if changes is None else watch.write(visit, changes)
 
         verb = "reads" if changes is None else "writes"
