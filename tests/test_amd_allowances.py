@@ -144,6 +144,11 @@ GIVEN_AWAY = {
         "ties away from zero",
         "ties away in one element",
         "ties to odd",
+        "ties away, with alpha = 5",
+        "ties away, with ReLU",
+        "ties away, with a symmetric A",
+        "22 bits within a pair of k",
+        "subnormal f32 scales flushed, into f16",
         "subnormals flushed for one element",
     },
     "rocm:gfx90a": {
@@ -155,6 +160,8 @@ GIVEN_AWAY = {
         "f16 subnormal results flushed",
         "subnormal results flushed in the last column",
         "subnormal bias flushed",
+        "subnormal scales flushed",
+        "subnormal f32 scales flushed, into f16",
     },
 }
 

@@ -15,6 +15,7 @@ from runner.oracle.diagnosis import diagnose
 from runner.oracle.examination import examine
 from runner.oracle.kernel import Call, CallError
 from runner.oracle.patterns import FLOAT_PATTERNS, INTEGER_PATTERNS
+from runner.oracle.python_kernel import PythonKernel
 from runner.results.failure import ChangedInput, Crash, Diagnosis
 from runner.results.signature import PATTERNS
 from tests.catalogue import FAULTY, Gemm
@@ -126,6 +127,10 @@ def test_an_unknown_name_is_refused(options):
         ("ties away from zero", "ties in the result are rounded away from zero"),
         ("f16 overflow saturates", "the result saturates where it should overflow"),
         ("f16 subnormal results flushed", "subnormal results are flushed to zero"),
+        ("f16 subnormals flushed in A", "subnormals in A are flushed to zero"),
+        ("subnormal bias flushed", "subnormals in the bias are flushed to zero"),
+        ("subnormals flushed in the last k", "some subnormals are flushed to zero"),
+        ("13 bits within 16 k", "sums keep 13 bits"),
         ("f32 result through f16", "the result passes through f16"),
         ("the last k left out", "the last k is left out of every sum"),
         ("two rows swapped", "only rows 2 to 3 are wrong"),
@@ -169,12 +174,96 @@ def test_further_causes(case, gemm, cause):
         "two k swapped in B",
         "NaN leaks through padding",
         "alpha scales C too",
+        "a zero block of 32 k ends the loop",  # Its wrong results lack the last k, and its right ones do not.
+        "f32 products keep 22 bits, into f16",  # A product with a power of two looks like a narrow operand.
+        "a logarithmic multiplier",
+        "B cached by its address",
     ],
 )
 def test_no_cause_is_named_where_none_fits(fault):
     verdict = judge_fault(fault)
     assert not verdict
     assert verdict.cause == ""
+
+
+@pytest.mark.parametrize(
+    ("case", "gemm", "cause", "allowances"),
+    [
+        ("f16_f32_f32", Gemm(a=flush(2.0**-14), b=flush(2.0**-14)), "subnormal operands", "flush-f16"),
+        ("f32_f32_f32_alpha3", Gemm(b=flush(2.0**-126), out=flush(2.0**-126)), "some subnormals", "flush-f32"),
+        ("f16_f32_f16", Gemm(out=flush(2.0**-14)), "subnormal results", "flush-f16"),
+        (
+            "f16xf32_f32_f32",
+            Gemm(a=flush(2.0**-14), b=flush(2.0**-126), out=flush(2.0**-126)),
+            "subnormal operands and results",
+            "flush-f32 and flush-f16",
+        ),
+        ("f8E4M3FN_f32_f32", Gemm(b=flush(2.0**-6)), "subnormals in B", None),
+    ],
+)
+def test_a_flush_is_named_with_the_allowance_that_permits_it(case, gemm, cause, allowances):
+    verdict = judge(case, gemm)
+    assert verdict.cause == f"{cause} are flushed to zero"
+    if allowances:
+        assert f"allow {allowances}: it then passes" in verdict.message
+        assert judge(case, gemm, allow=allowances.split(" and "))
+    else:
+        assert "allow" not in verdict.message
+
+
+def test_subnormals_that_are_misread_are_not_said_to_be_flushed():
+    verdict = judge("f16_f32_f32", Gemm(a=lambda a: np.where(np.abs(a) < 2.0**-14, a / 2, a)))
+    assert (verdict.passed, verdict.cause) == (False, "")
+
+
+def test_columns_that_the_mask_hides_do_not_single_out_the_others():
+    config = GemmConfig.parse("5x40x9_NN_f32_f32_f32_causal")
+    assert verify(config, Gemm(out=np.negative).kernel(config)).cause == ""
+    one_column = Gemm(out=at(np.s_[..., 1], np.negative))
+    assert "column 1" in verify(config, one_column.kernel(config)).cause
+
+
+def test_verify_repeats_each_call():
+    calls = itertools.count()
+    assert verify(F32, lambda a, b: (next(calls), matmul(a, b))[1])
+    once = next(calls)
+
+    def wrong_on_a_later_call():
+        calls = itertools.count()
+        return lambda a, b: matmul(a, b) + (next(calls) == 3 * once // 2)
+
+    assert verify(F32, wrong_on_a_later_call())
+    assert (
+        "sometimes wrong: 1 of 3 calls on the same operands" in verify(F32, wrong_on_a_later_call(), repeat=3).message
+    )
+    assert "always wrong: 3 of 3" in judge_fault("TF32", repeat=3).message
+    assert not judge_fault("B cached by its address and a sample", repeat=2)
+
+
+@pytest.mark.parametrize("repeat", [0, -1, 1.5, "2", True, None])
+def test_a_bad_repeat_is_refused(repeat):
+    with pytest.raises(ValueError, match="repeat must be a whole number"):
+        verify(F32, matmul, repeat=repeat)
+
+
+def test_an_overwritten_input_fails_no_other_pattern():
+    config = FAULTS["addmm overwrites C"].config("small")
+
+    def in_place(a, b, c):
+        c += matmul(a, b)
+        return c
+
+    found = examine(config, Contract.of(config), PythonKernel(config, in_place))
+    assert (list(found.failed), found.error) == (["inputs"], None)
+
+
+def test_a_kernel_may_return_an_argument_or_lock_it():
+    assert verify(GemmConfig.parse("3x4x0_NN_f32_f32_f32_beta1"), lambda a, b, c: c)
+    assert verify(F32, lambda a, b: (a.setflags(write=False), matmul(a, b))[1])
+
+
+def test_an_allowance_never_fails_a_kernel_that_it_describes():
+    assert judge("f32_f32_f32", Gemm(dot=sums_keep(23, np.trunc)), allow=["matrix-sums"])
 
 
 def _finite(values):

@@ -127,7 +127,7 @@ def _split_barrier(instruction: Instruction, _: Architecture, half: str) -> Oper
 
 
 def _synchronise(groups: Workgroups) -> None:
-    """RDNA spreads a workgroup over two caches, so there a barrier orders a write to global memory only after a fence."""
+    """RDNA spreads a workgroup over two caches, so a barrier orders its global writes only after a fence."""
     architecture = groups.execution.architecture
     orders_global = groups.has_released_global or architecture.is_nvidia or architecture.is_cdna
     arrive, epoch = _workgroups_that_arrive(groups), groups.execution.new_epoch()

@@ -54,12 +54,11 @@ def _guesses(examination: Examination) -> Iterator[tuple[str, Guess]]:
     yield "subnormal inputs", _flushing(_INPUTS)
     yield "subnormal operands and results", _flushing(operands, results=True)
     yield "subnormal inputs and results", _flushing(_INPUTS, results=True)
-    if any(((each.actual == 0) & (each.unrounded != 0)).any() for each in examination.exact_mismatches):
-        yield "some subnormals", _in_places(_flushing(_INPUTS, results=True))
+    yield "some subnormals", _in_places
 
 
 def _flushing(names: Collection[str], *, results: bool = False) -> Guess:
-    def guess(pool: Pool, draw: Draw) -> Expected:
+    def guess(pool: Pool, draw: Draw) -> list[Expected]:
         flushed = {
             tensor.name: np.where(np.abs(values) < 2.0**tensor.element.min_exponent, 0, values)
             for tensor in signature(pool.config).arguments
@@ -67,16 +66,16 @@ def _flushing(names: Collection[str], *, results: bool = False) -> Guess:
         }
         if results:
             pool = replace(pool, contract=replace(pool.contract, allowances=pool.contract.allowances + _FLUSHES))
-        return expect(pool, draw.changed(flushed))
+        return [expect(pool, draw.changed(flushed))]
 
     return guess
 
 
-def _in_places(everywhere: Guess) -> Guess:
-    """As when a vector loop flushes and its tail does not. The subnormal terms of a sum all have one sign."""
-
-    def guess(pool: Pool, draw: Draw) -> Expected:
-        right, flushed = expect(pool, draw), everywhere(pool, draw)
-        return right._replace(low=np.fmin(right.low, flushed.low), high=np.fmax(right.high, flushed.high))
-
-    return guess
+def _in_places(pool: Pool, draw: Draw) -> list[Expected]:
+    """As when a vector loop flushes and its tail does not. So a sum of several products may lose any of them."""
+    right, (flushed,) = expect(pool, draw), _flushing(_INPUTS, results=True)(pool, draw)
+    lhs, rhs = (1.0 * (draw.values[side.name] != 0) for side in pool.sides)
+    has_several = lhs @ rhs.swapaxes(1, 2) > 1
+    low = np.where(has_several, np.fmin(right.low, flushed.low), right.low)
+    high = np.where(has_several, np.fmax(right.high, flushed.high), right.high)
+    return [right._replace(low=low, high=high), flushed]

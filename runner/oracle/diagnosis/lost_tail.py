@@ -32,8 +32,8 @@ def lost_tail(examination: Examination, kernel: Kernel) -> Diagnosis | None:
 
 
 def _without_last(count: int) -> Guess:
-    def guess(pool: Pool, draw: Draw) -> Expected:
+    def guess(pool: Pool, draw: Draw) -> list[Expected]:
         is_kept = np.arange(pool.K) < pool.K - count
-        return expect(pool, draw.changed({"lhs": np.where(is_kept, draw.values["lhs"], 0)}))
+        return [expect(pool, draw.changed({"lhs": np.where(is_kept, draw.values["lhs"], 0)}))]
 
     return guess

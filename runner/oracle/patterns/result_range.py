@@ -33,8 +33,8 @@ def _addition(pool: Pool, rng: Rng) -> Iterator[Draw]:
     contract, result = pool.contract, pool.contract.result
     wide, _ = wide_and_thin(pool)
     all_ones = 2**wide.precision - 1
-    # Multiples of the least value that a small alpha leaves in range.
-    tiniest = contract.floor(result) - min(contract.alpha_size, 0)
+    # Multiples of the least product that a small alpha leaves in range.
+    tiniest = max(contract.floor(result) - min(contract.alpha_size, 0), least_exponent(pool))
     tiny = Term(np.array([all_ones // 16 | 1, 1, all_ones, 2]), exponent=tiniest)
     huge = Term(np.array([all_ones]), exponent=result.max_exponent + 1 - wide.precision)
     edges: list[Recipe] = [[tiny], [huge]]

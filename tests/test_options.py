@@ -1,0 +1,78 @@
+"""An option must not weaken a check in silence: every fault of the catalogue, under every option."""
+
+from dataclasses import replace
+
+import pytest
+
+from generators.errors import InputError
+from generators.options import OPTIONS
+from tests.catalogue import FAULTY
+from tests.catalogue.checking import is_caught
+
+FAULTS = [entry for entries in FAULTY.values() for entry in entries]
+
+# The exceptions of docs/numerics.md, "Under options".
+NEED_THE_LAST_BIT = {"adds round toward zero", "low × low dropped, into bf16"}
+NEED_A_TIE = {
+    "ties away from zero",
+    "ties to odd",
+    "ties away in one element",
+    "ties away, with ReLU",
+    "ties away, with a symmetric A",
+    "the sticky bit ignored",
+}
+NEED_SUMS_THAT_WRAP = {"i32 sums in f64"}
+
+# Under an option, these kernels are right, since the result lacks the place that has their fault.
+IN_ROW_2_COLUMN_3 = {
+    "TF32 in one element of C",
+    "f16 sums in one element",
+    "ties away in one element",
+    "one product left out of one element",
+    "ReLU skips one element",
+}
+
+MAY_PASS = {
+    "alpham0p5": set(),
+    "alpha5": NEED_THE_LAST_BIT,
+    "alpha0p1": NEED_THE_LAST_BIT | NEED_A_TIE,
+    "beta0p3": set(),
+    "accumulate": set(),
+    "bias": set(),
+    "relu": NEED_SUMS_THAT_WRAP,
+    "causal": IN_ROW_2_COLUMN_3,
+    "symmLU": set(),
+    "symmRL": set(),
+    "batch3_sharedB": set(),
+    "vectorA": {"two rows swapped", "NaN lost in one row of A"},
+    "vectorB": {"the mask by multiplying"},
+    "scaleArow": set(),
+    "scaleB16": set(),
+    "dynMNK": set(),
+    "group4x5x20": set(),
+}
+
+
+def with_option(entry, words):
+    try:
+        return replace(entry, case=f"{entry.case}_{words}").config("small")
+    except InputError:  # The case has that option already, or one that excludes it.
+        return None
+
+
+@pytest.mark.parametrize("words", MAY_PASS)
+def test_every_fault_is_still_caught(words):
+    tried, passed = 0, set()
+    for entry in FAULTS:
+        if config := with_option(entry, words):
+            caught = is_caught(config, entry.gemm.kernel(config))
+            tried += caught is not None
+            if caught is False:
+                passed.add(entry.name)
+    assert passed <= MAY_PASS[words]
+    assert tried > len(FAULTS) * 0.7
+
+
+def test_every_option_is_tried():
+    configs = [with_option(FAULTS[0], words) for words in MAY_PASS]
+    assert [each.field for each in OPTIONS if all(getattr(c, each.field) == each.default for c in configs)] == []
