@@ -105,10 +105,13 @@ def test_an_addend_may_vary_along_any_axes(monkeypatch):
         return epilogue_of(config, contract)._replace(addends=[Addend("rows", axes="M", element=contract.result)])
 
     monkeypatch.setattr("runner.oracle.pool.epilogue_of", per_row)
-    case = GemmConfig(3, 5, 7, operand_element_type="f32")
+    case, with_addend = GemmConfig(3, 5, 7, operand_element_type="f32"), 0
     for trial in Trials(case, Contract.of(case)).of("dense"):
         (part,), (a, b) = trial.parts, trial.arguments
-        assert np.array_equal(part.expected_result(), a @ b + part.draw.values["rows"].reshape(3, 1))
+        rows = part.draw.values.get("rows", np.zeros(3))
+        assert np.array_equal(part.expected_result(), a @ b + rows.reshape(3, 1))
+        with_addend += rows.any()
+    assert with_addend
 
 
 @np.errstate(all="ignore")

@@ -3,6 +3,7 @@
 import argparse
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from generators import GemmConfig
@@ -64,6 +65,19 @@ def emulator(folder, _):
     row("Its largest process", "", f"{peak / 2**30:.2f} GiB", "under 1 GiB", peak < 2**30)
 
 
+def check(folder, cases):
+    at_most(f"`verify` on {len(cases)} cases", *measure.small_checks(folder, cases), "release 0.1", 1.5)
+    fused = [replace(case, alpha=3, bias=True, relu=True) for case in cases[:32]]
+    now, released = measure.small_checks(folder, fused)
+    row(
+        "On 32 with alpha, bias and ReLU",
+        f"{now:.2f} s; release 0.1 {released:.2f} s",
+        f"{now / released:.2f}×",
+        "",
+        True,
+    )
+
+
 def large(*_):
     ours, numpy, memory = measure.large_check()
     at_most("8192³ f16, one pattern", ours, numpy, "numpy", 0.1)
@@ -81,7 +95,7 @@ def lists(folder, _):
     row("`--help`", "the slowest of three commands", f"{seconds:.2f} s", "under 0.3 s", seconds < 0.3)
 
 
-PARTS = {part.__name__: part for part in (cpu, few, start, gpu, emulator, large, lists)}
+PARTS = {part.__name__: part for part in (cpu, few, start, gpu, emulator, check, large, lists)}
 
 parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
 parser.add_argument("--part", action="append", choices=PARTS, help="default: all")

@@ -1,14 +1,17 @@
 """The things that are timed. Each runs on the cores that this process may use."""
 
+import io
 import os
 import random
 import resource
 import statistics
 import subprocess
 import sys
+import tarfile
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 
@@ -25,6 +28,7 @@ from runner.oracle.numbers import encode
 from runner.oracle.trials import Trials
 from runner.system.host import cores
 
+FIRST_RELEASE = "c6396bc"
 MACHINE = Machine(Settings(), print)
 VERSION = MACHINE.compiler.version
 
@@ -137,6 +141,21 @@ def listing(folder, count, collect):
     path.write_text(f"[[cases]]\nM = {sizes}\nN = {sizes}\nK = {sizes[: count // 10000]}")
     words = ("pytest", "--collect-only", "-q", "--gemm-target=cpu", path) if collect else ("runner", "list", path)
     return timed(lambda: call(sys.executable, "-m", *words, cwd=folder))
+
+
+def small_checks(folder, configs):
+    """CPU seconds of `verify` on these cases, now and in the first release. Each is the least of five, taken in turn."""
+    root, released = Path(__file__).parents[2], folder / "released"
+    archive = subprocess.check_output(["git", "archive", FIRST_RELEASE, "generators", "runner"], cwd=root)
+    with tarfile.open(fileobj=io.BytesIO(archive)) as sources:
+        sources.extractall(released, filter="data")
+
+    def seconds(sources):
+        words = sys.executable, Path(__file__).with_name("check_cost.py"), *(config.id for config in configs)
+        environment = os.environ | {"PYTHONPATH": str(sources), "OPENBLAS_NUM_THREADS": "1"}
+        return [float(line) for line in subprocess.check_output(words, env=environment).split()]
+
+    return np.min([(seconds(root), seconds(released)) for _ in range(5)], axis=0).sum(axis=1)
 
 
 def large_check():

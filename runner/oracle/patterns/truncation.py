@@ -152,8 +152,9 @@ def _brought_back(pool: Pool, rng: Rng) -> Iterator[Draw]:
             draw = draw_recipes(pool, rng, [recipe])
             signs = np.sign(pool.contract.alpha * draw.values["lhs"] @ draw.values["rhs"].swapaxes(1, 2))
             for addend in addends:
-                batch, rows, _ = pool.shape_of(addend)  # One that does not vary along an axis suits its last entry.
-                draw.values[addend.name] = -signs[-batch:, -rows:] * math.copysign(result.largest, addend.factor)
+                # One that does not vary along an axis suits the last entry of it.
+                suited = signs[tuple(slice(-size, None) for size in pool.shape_of(addend))]
+                draw.values[addend.name] = -suited * math.copysign(result.largest, addend.factor)
             yield draw
 
 
