@@ -144,7 +144,7 @@ def listing(folder, count, collect):
 
 
 def small_checks(folder, configs):
-    """CPU seconds of `verify` on these cases, now and in the first release. Each is the least of five, taken in turn."""
+    """CPU seconds of `verify` on these cases, now and in the first release. Each is the least of five runs."""
     root, released = Path(__file__).parents[2], folder / "released"
     archive = subprocess.check_output(["git", "archive", FIRST_RELEASE, "generators", "runner"], cwd=root)
     with tarfile.open(fileobj=io.BytesIO(archive)) as sources:
