@@ -25,6 +25,7 @@ class Addend(NamedTuple):
     axes: str  # Those of BMN along which it varies.
     element: ElementType
     factor: float = 1.0
+    factor_error: float = 0.0  # By how much the accumulator's type rounded the factor.
 
 
 class Activation(NamedTuple):
@@ -74,7 +75,10 @@ def epilogue_of(config: GemmConfig, contract: Contract) -> Epilogue:
     """An argument that is no addend here, as C is when beta is 0, may not be read. It is filled with poison."""
     epilogue = Epilogue(addends=[], activations=[], masks=[])
     if config.beta:
-        epilogue.addends.append(Addend("c", axes="BMN", element=contract.result, factor=contract.beta))
+        error = abs(config.beta - contract.beta)
+        epilogue.addends.append(
+            Addend("c", axes="BMN", element=contract.result, factor=contract.beta, factor_error=error)
+        )
     if config.accumulate:
         epilogue.addends.append(Addend("c", axes="BMN", element=contract.accumulator))
     if config.bias:

@@ -30,7 +30,7 @@ def placement_slack(pool: Pool, draw: Draw) -> Floats:
         slack += np.where(underflows, 2 * terms.count * underflow, 0)
     if abs(contract.alpha) > 1:  # A lone product may underflow before alpha multiplies it.
         slack += np.where(terms.products_unit < underflow, abs(contract.alpha) * underflow, 0)
-    slack += terms.operand_underflow() * underflow
+    slack += terms.operand_underflow() * underflow + terms.scalar_error()
     # Terms of one sign overflow only if their total does, and the ends of its range show that.
     is_plain_overflow = (terms.size == np.abs(terms.total)) & terms.is_finite & contract.adds_round_to_nearest
     may_overflow = (terms.peak + slack > contract.accumulator.largest) & ~is_plain_overflow
@@ -45,21 +45,21 @@ class _Terms:
     def __init__(self, pool: Pool, draw: Draw) -> None:
         self._pool, self._draw, self._alpha = pool, draw, abs(pool.contract.alpha)
         lhs, rhs = (draw.scaled(side) for side in pool.sides)
-        drawn = [(addend.factor, draw.values[addend.name]) for addend in pool.addends if addend.name in draw.values]
+        drawn = [(addend, draw.values[addend.name]) for addend in pool.addends if addend.name in draw.values]
         rows, columns = (np.isfinite(values).all(axis=2, keepdims=True) for values in (lhs, rhs))
         self.is_finite = rows & np.swapaxes(columns, 1, 2)
         for _, values in drawn:
             self.is_finite = self.is_finite & np.isfinite(values)
         lhs, rhs = _finite(lhs), _finite(rhs)
-        self._addends = [(factor, _finite(values)) for factor, values in drawn]
+        self._addends = [(addend, _finite(values)) for addend, values in drawn]
         self._lhs, self._rhs = np.abs(lhs), np.abs(rhs)
         self._lhs_bits, self._rhs_bits = lowest_bits(lhs), lowest_bits(rhs)
         self._least_bit = min(bits.min(initial=np.inf) for bits in (self._lhs_bits, self._rhs_bits))
         self._is_scaled = any(side.scale_name in draw.values for side in pool.sides)
-        sums, self._products_size = _product(lhs, rhs), _product(self._lhs, self._rhs)
-        self.products_peak = self._products_size / 2 + np.abs(sums) / 2
-        addends = [factor * values for factor, values in self._addends]
-        self.total = sum(addends, pool.contract.alpha * sums)
+        self._sums, self._products_size = _product(lhs, rhs), _product(self._lhs, self._rhs)
+        self.products_peak = self._products_size / 2 + np.abs(self._sums) / 2
+        addends = [addend.factor * values for addend, values in self._addends]
+        self.total = sum(addends, pool.contract.alpha * self._sums)
         self.size = sum(map(np.abs, addends), self._alpha * self._products_size)
         # No partial sum passes the total of the positive terms, or that of the negative ones.
         self.peak = self.size / 2 + np.abs(self.total) / 2
@@ -72,8 +72,8 @@ class _Terms:
     def unit(self) -> Floats:
         """A power of two that divides every term."""
         unit: Floats = self.products_unit * 2.0 ** odd_part(self._alpha).exponent
-        for factor, values in self._addends:
-            unit = np.minimum(unit, lowest_bits(values) * 2.0 ** odd_part(factor).exponent)
+        for addend, values in self._addends:
+            unit = np.minimum(unit, lowest_bits(values) * 2.0 ** odd_part(addend.factor).exponent)
         return unit
 
     @cached_property
@@ -91,7 +91,7 @@ class _Terms:
         """Each of count − 1 adds rounds a partial sum, and so does alpha where it multiplies one in place of an add.
 
         The last rounding is left out, if it is to nearest: the reference rounds the ends of the range instead.
-        So a lone product times alpha has one right value. The reference's own roundings are no more than these.
+        So a lone product times alpha has no slack. The reference's own roundings are no more than these.
         """
         contract = self._pool.contract
         u = contract.add_roundoff
@@ -108,9 +108,9 @@ class _Terms:
     def _rounded_by_factors(self) -> Floats:
         """The sum of all that a multiplication may round. One by a power of two rounds nothing."""
         rounded = np.zeros_like(self.total)
-        for factor, values in self._addends:
-            if odd_part(factor).odd > 1:
-                rounded += abs(factor) * _unless_power_of_two(np.abs(values), lowest_bits(values))
+        for addend, values in self._addends:
+            if odd_part(addend.factor).odd > 1:
+                rounded += abs(addend.factor) * _unless_power_of_two(np.abs(values), lowest_bits(values))
         if odd_part(self._alpha).odd > 1:
             products = _product(_unless_power_of_two(self._lhs, self._lhs_bits), self._rhs)
             products += _product(self._lhs, _unless_power_of_two(self._rhs, self._rhs_bits))
@@ -119,6 +119,17 @@ class _Terms:
             is_sum = _product(np.sign(self._lhs), np.sign(self._rhs)) > 1
             rounded += self._alpha * (products + np.where(sum_rounds & is_sum, self.products_peak, 0))
         return rounded
+
+    def scalar_error(self) -> Floats | float:
+        """A kernel that works in a wider type may keep more of alpha and beta, and then rounds in that type too."""
+        contract = self._pool.contract
+        scaled = [(abs(self._pool.config.alpha - contract.alpha), self._sums)]
+        scaled += [(addend.factor_error, values) for addend, values in self._addends]
+        if not any(error for error, _ in scaled):
+            return 0.0
+        moved: Floats = sum((error * np.abs(values) for error, values in scaled), np.zeros_like(self.total))
+        wider_roundoff = 2.0 ** -(2 * contract.accumulator.precision)
+        return moved + np.where(moved > 0, (self.count + 2) * wider_roundoff * self.size, 0)
 
     def operand_underflow(self) -> Floats | float:
         """Alpha times an operand or a scale may underflow. This is the size of all that then multiplies the loss."""

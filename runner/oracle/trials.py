@@ -18,7 +18,7 @@ from runner.oracle.numbers import Array, Floats, Rng
 from runner.oracle.patterns import FLOAT_PATTERNS, INTEGER_PATTERNS, PATTERNS
 from runner.oracle.pool import Assignment, Pool
 from runner.oracle.reference import Expected, expect
-from runner.oracle.variations import Variation, decoy, in_range_of_alpha, unchanged, uncovering
+from runner.oracle.variations import Variation, decoys, in_range_of_alpha, unchanged, uncovering
 
 _RUN_WITHOUT_PRODUCTS = ("dense", "integers")  # The other patterns have nothing to draw if a size is 0.
 _WITH_DECOY = ("dense", "selection", "integers")  # In `selection`, one value counts however narrow the result is.
@@ -108,16 +108,17 @@ class Trials:
             PATTERNS[name](pool, rng) if pool.has_products or name in _RUN_WITHOUT_PRODUCTS else iter(())
             for pool, _ in self._problems
         ]
-        decoys = [decoy] if name in _WITH_DECOY else []
-        uncoverings = [] if name in _RANDOM else uncovering(self._problems[0][0].epilogue)
+        first_pool, _ = self._problems[0]  # All have the same options.
+        of_first_draw = decoys(first_pool) if name in _WITH_DECOY else []
+        of_every_draw = [] if name in _RANDOM else uncovering(first_pool.epilogue)
         for draws in itertools.zip_longest(*streams):
-            variations = *decoys, *uncoverings
+            variations = *of_first_draw, *of_every_draw
             layout_state = rng.bit_generator.state if variations else {}
             yield Trial(name, self._parts(draws, unchanged, rng))
             for variation in variations:
                 rng.bit_generator.state = layout_state
                 yield Trial(name, self._parts(draws, variation, rng))
-            decoys = []  # Only the first draw has one.
+            of_first_draw = []
 
     def _parts(self, draws: Sequence[Draw | None], variation: Variation, rng: Rng) -> list[Part]:
         """A problem of a group that has run out of draws multiplies ones by zeros."""

@@ -4,7 +4,8 @@ They zero terms, move whole rows or change every sign, so the pattern's proof of
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from functools import partial
 
 import numpy as np
 
@@ -57,9 +58,17 @@ def _reversed(pool: Pool, draw: Draw) -> Draw:
     return draw.changed(flipped)
 
 
-def decoy(pool: Pool, draw: Draw) -> Draw:
-    """One inner value of each tensor becomes 0. A kernel that remembers a tensor by a sample of it misses that."""
-    values = {name: each.copy() for name, each in draw.values.items()}
+def decoys(pool: Pool) -> list[Variation]:
+    """One inner value of each tensor becomes 0, which a kernel misses if it remembers a tensor by a sample of it.
+
+    Then the scales and addends get theirs back, one in each call, for a kernel that remembers only the operands.
+    """
+    names = [side.scale_name for side in pool.scaled_sides] + [addend.name for addend in pool.addends]
+    return [partial(_decoy, spared=names[:count]) for count in range(len(names) + 1)]
+
+
+def _decoy(pool: Pool, draw: Draw, spared: Collection[str]) -> Draw:
+    values = {name: each.copy() for name, each in draw.values.items() if name not in spared}
     has_products = np.asarray(draw.values["lhs"].any(axis=(0, 1)) & draw.values["rhs"].any(axis=(0, 1)))
     for name, each in values.items():
         share, side = _DECOY_PLACES.get(name, _DECOY_PLACES["lhs"]), pool.side_named(name)

@@ -9,7 +9,7 @@ from runner.oracle.diagnosis.lost_bits import lost_bits
 from runner.oracle.diagnosis.lost_tail import lost_tail
 from runner.oracle.diagnosis.place import place
 from runner.oracle.diagnosis.rounding import wrong_rounding
-from runner.oracle.examination import Examination
+from runner.oracle.examination import Examination, examine
 from runner.oracle.kernel import CallError, Kernel
 from runner.results.failure import Diagnosis
 
@@ -30,6 +30,10 @@ def _cause(examination: Examination, kernel: Kernel) -> Diagnosis | None:
         return None
     try:
         causes = (find(examination, kernel) for find in (wrong_rounding, flushed_inputs, lost_tail, lost_bits))
-        return next(filter(None, causes), None)
+        cause = next(filter(None, causes), None)
     except CallError:
         return None
+    # Each guess took the kernel to answer the same operands in the same way. One with a race does not.
+    if cause and examine(examination.config, examination.contract, kernel).failed == examination.failed:
+        return cause
+    return None

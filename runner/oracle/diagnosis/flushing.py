@@ -73,9 +73,9 @@ def _flushing(names: Collection[str], *, results: bool = False) -> Guess:
 
 def _in_places(pool: Pool, draw: Draw) -> list[Expected]:
     """As when a vector loop flushes and its tail does not. So a sum of several products may lose any of them."""
-    right, (flushed,) = expect(pool, draw), _flushing(_INPUTS, results=True)(pool, draw)
+    right, (flushed,) = expect(pool, draw), _flushing(_INPUTS)(pool, draw)
     lhs, rhs = (1.0 * (draw.values[side.name] != 0) for side in pool.sides)
     has_several = lhs @ rhs.swapaxes(1, 2) > 1
     low = np.where(has_several, np.fmin(right.low, flushed.low), right.low)
     high = np.where(has_several, np.fmax(right.high, flushed.high), right.high)
-    return [right._replace(low=low, high=high), flushed]
+    return [right._replace(low=low, high=high), *_flushing(_INPUTS, results=True)(pool, draw)]

@@ -4,6 +4,7 @@ A width is named if the kernel passes the exact patterns once they ask for that 
 """
 
 import bisect
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -13,6 +14,7 @@ from generators.element_types import ELEMENT_TYPES
 from runner.oracle.contract import Contract
 from runner.oracle.examination import Examination
 from runner.oracle.kernel import Kernel
+from runner.oracle.numbers import lowest_bits
 from runner.oracle.trials import Trials
 from runner.results.failure import Diagnosis
 
@@ -67,6 +69,9 @@ def _narrow_operands(examination: Examination, kernel: Kernel) -> Diagnosis | No
     widths = (lhs, min(rhs, _SHORT_FACTOR_BITS)), (min(lhs, _SHORT_FACTOR_BITS), rhs)
     if (lhs, rhs) == (full_lhs, full_rhs) or not all(passes(*_SUM_PATTERNS, lhs=a, rhs=b) for a, b in widths):
         return None
+    for is_narrowed, a, b in ((lhs < full_lhs, lhs + 1, 1), (rhs < full_rhs, 1, rhs + 1)):
+        if is_narrowed and not _loses_a_unit(kernel, Trials(config, _with_operands(contract, lhs=a, rhs=b))):
+            return None
     operands = (("A", contract.lhs, lhs), ("B", contract.rhs, rhs))
     narrowed = [(name, element, bits) for name, element, bits in operands if bits < element.precision]
     if any(not element.is_float and bits not in _NAMED_WIDTHS for _, element, bits in narrowed):
@@ -87,6 +92,17 @@ def _narrow_operands(examination: Examination, kernel: Kernel) -> Diagnosis | No
     else:
         text = " and ".join(f"{name} keeps {width(bits)}" for name, _, bits in narrowed)
     return Diagnosis(text, operand_bits=tuple(sorted({bits for _, _, bits in narrowed})))
+
+
+def _loses_a_unit(kernel: Kernel, trials: Trials) -> bool:
+    """A lost bit costs a whole product of the lowest bits. A wrong alpha also fails from some width on, by far less."""
+    for trial in trials.of("selection"):
+        for part, result in zip(trial.parts, trial.call(kernel).results, strict=True):
+            unit = math.prod(lowest_bits(part.draw.scaled(side)).min(initial=np.inf) for side in part.pool.sides)
+            error = np.abs(result.astype(np.float64) - part.expected_result())
+            if (error >= abs(trials.contract.alpha) * unit / 2).any():
+                return True
+    return False
 
 
 def _with_operands(contract: Contract, *, lhs: int, rhs: int) -> Contract:

@@ -9,6 +9,7 @@ from runner.oracle.pool import Pool, Side
 _SCALE_SPREAD = 2  # Scales vary over this many binades, which costs as many bits.
 _NARROW_SUM_BITS = 11  # Sums of no more bits can spare only one for each side's scales.
 _FEWEST_SUM_BITS = 4  # The epilogue leaves the sum at least so many.
+_MOST_BUDGETS = 8
 _BITS_OF_A_FEW_ROUNDINGS = 5  # Even of adds that do not round to nearest.
 _SMALLEST_PRODUCT_LIMIT = 16  # Below this, operands shrink no further to keep the results in range.
 
@@ -27,6 +28,7 @@ class Room(NamedTuple):
     bits: int
     scale_spread: int = 0
     addend_bits: int = 0  # Of an addend times its factor. With none, the addends are 0.
+    budgets: int = 1  # For draws. Alpha leaves a sum fewer terms, so it takes more of them to reach every k.
 
     @classmethod
     def each(cls, pool: Pool) -> list["Room"]:
@@ -34,11 +36,13 @@ class Room(NamedTuple):
         sum_bits = pool.contract.sum_bits
         spread = (_SCALE_SPREAD if sum_bits > _NARROW_SUM_BITS else 1) if pool.scaled_sides else 0
         for_sums = sum_bits - len(pool.scaled_sides) * spread
-        epilogue_cost = leading_bits(pool, pool.contract.alpha).cost + (1 if pool.addends else 0)
+        alpha_cost = leading_bits(pool, pool.contract.alpha).cost
+        epilogue_cost = alpha_cost + (1 if pool.addends else 0)
         paying = cls(
             bits=max(for_sums - epilogue_cost, min(for_sums, _FEWEST_SUM_BITS)),
             scale_spread=spread,
             addend_bits=sum_bits - 1 - ceil_log2(addend_shares(pool)) if pool.addends else 0,
+            budgets=min(2**alpha_cost, _MOST_BUDGETS),
         )
         return list(dict.fromkeys([paying, cls(bits=sum_bits)]))
 

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from generators.sizes import ceil_div
 from runner.oracle.draw import Draw
 from runner.oracle.numbers import Array, Rng
 from runner.oracle.patterns.budget import widths
-from runner.oracle.patterns.recipes import Recipe, Term, bit_fields, draw_in_turns, exponent_span, wide_and_thin
+from runner.oracle.patterns.recipes import Recipe, Term, bit_fields, draw_recipes, exponent_span, wide_and_thin
 from runner.oracle.patterns.window import off_the_diagonal
 from runner.oracle.pool import Pool
 
@@ -26,7 +27,11 @@ def full_products(pool: Pool, rng: Rng) -> Iterator[Draw]:
     for bits in widths(pool):
         if unit + bits <= pool.contract.accumulator.max_exponent + 1:
             recipes = [_recipe(pool, rng, bits, share, unit) for share in _THIN_SHARES]
-            yield from draw_in_turns(pool, rng, recipes, both_signs=False)
+            length = max(map(len, recipes))
+            copies = min(wide_and_thin(pool)[1].rows, pool.K // length)
+            for number in pool.draws(ceil_div(len(recipes), copies)):
+                places = pool.ends_first(rng)[: copies * length].reshape(copies, length)
+                yield draw_recipes(pool, rng, recipes[number * copies :], places)
 
 
 def _recipe(pool: Pool, rng: Rng, bits: int, thin_share: float, unit: int) -> Recipe:

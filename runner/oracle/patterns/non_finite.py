@@ -15,7 +15,6 @@ from runner.oracle.pool import Pool, Side
 _PLACES = 4  # Along K.
 _PAIRS = 12  # Of one of the three specials and one of the places.
 _ZERO_EVERY = 3  # At each place, every third row is zero.
-_ZEROS_AMONG_SPECIALS = 5  # In an addend.
 _FEWEST_LANES, _MOST_LANES = 16, 64  # That a lattice meets. Both are powers of two.
 _STEPS_PER_LANE = 8  # A lattice has a place for every so many k, within those limits.
 _LATTICE_BUDGETS = 16  # A row holds one special, so few rows need many draws.
@@ -40,17 +39,34 @@ def non_finite(pool: Pool, rng: Rng) -> Iterator[Draw]:
             yield from _in_operands(pool, rng, [side], rounds=pool.draws(ceil_div(_PAIRS, side.rows)))
     if pool.contract.keeps_non_finite:
         yield from _along_k(pool, rng)
+    yield from _in_scales(pool, rng)
+    yield from _in_addends(pool, rng)
+
+
+def _in_scales(pool: Pool, rng: Rng) -> Iterator[Draw]:
+    """A NaN in one block of every other row, and then of the rest. Last, scales of 0, which do not hide a NaN."""
     for side in pool.scaled_sides:
         draw, _ = _finite_draw(pool, rng, phase=0)
-        scales, rows = np.ones(side.scale_shape), np.arange(side.rows)[::-2]
-        scales[:, rows, -1 - np.arange(len(rows)) % side.scale_shape[2]] = np.nan
-        yield draw.changed({side.scale_name: scales})
-    if pool.addends:
+        for parity in range(min(2, side.rows)):
+            scales, rows = np.ones(side.scale_shape), np.arange(parity, side.rows, 2)[::-1]
+            scales[:, rows, -1 - np.arange(len(rows)) % side.scale_shape[2]] = np.nan
+            yield draw.changed({side.scale_name: scales})
+        for with_nan in (each for each in pool.sides if each.element.has_nan):
+            values = draw.values[with_nan.name].copy()
+            values[:, -1, -1] = np.nan
+            yield draw.changed({with_nan.name: values, side.scale_name: np.zeros(side.scale_shape)})
+
+
+def _in_addends(pool: Pool, rng: Rng) -> Iterator[Draw]:
+    """One addend at a time has the specials in turn, with a zero between each two."""
+    for addend in pool.addends:
         draw, _ = _finite_draw(pool, rng, phase=0)
-        for addend in pool.addends:
-            choices = np.concatenate([_specials(addend.element), np.zeros(_ZEROS_AMONG_SPECIALS)])
-            draw.values[addend.name] = rng.choice(choices, pool.shape_of(addend))
-        yield draw
+        cycle = np.array([value for special in _specials(addend.element) for value in (special, 0.0)])
+        shape = pool.shape_of(addend)
+        turns = sum(np.indices(shape, sparse=True), start=np.zeros(shape, int))
+        span = int(turns.max()) + 1
+        for number in pool.draws(ceil_div(len(cycle), span)):
+            yield draw.changed({addend.name: cycle.take(number * span + span - 1 - turns, mode="wrap")})
 
 
 def _in_operands(pool: Pool, rng: Rng, sides: list[Side], *, rounds: range) -> Iterator[Draw]:
@@ -74,17 +90,20 @@ def _in_operands(pool: Pool, rng: Rng, sides: list[Side], *, rounds: range) -> I
 def _along_k(pool: Pool, rng: Rng) -> Iterator[Draw]:
     """One special in every row of one side, which is otherwise 0. So it alone decides each sum.
 
-    A NaN meets zeros, which a kernel may not skip however many there are. An infinity meets ±1.
+    A NaN meets zeros, which a kernel may not skip however many there are. So does an infinity, and then the one
+    of the other sign meets ±1.
     """
     wanted = min(pool.K, clamp(pool.K // _STEPS_PER_LANE, _FEWEST_LANES, _MOST_LANES))
     for side, other in pool.both_ways():
         draws = len(pool.draws(ceil_div(wanted, side.rows), budgets=_LATTICE_BUDGETS))
         rows, lattice = np.arange(side.rows), _lattice(pool.K, draws * side.rows).reshape(draws, side.rows)
-        for special, places in itertools.product(_specials(side.element)[:2], lattice):
-            values = np.zeros(side.shape)
-            values[:, rows, places[::-1]] = special * side.signs(rng, side.shape[:2])
-            others = np.zeros(other.shape) + (0 if np.isnan(special) else other.signs(rng, (other.rows, 1)))
-            yield Draw.of(side, values, others)
+        zeros, ones = np.zeros(other.shape), np.ones(other.shape) * other.signs(rng, (other.rows, 1))
+        for places in lattice:
+            signs = side.signs(rng, side.shape[:2])
+            for special, others in zip(_specials(side.element), (zeros, zeros, ones), strict=False):
+                values = np.zeros(side.shape)
+                values[:, rows, places[::-1]] = special * signs
+                yield Draw.of(side, values, others)
 
 
 def _lattice(steps: int, count: int) -> Array:

@@ -37,8 +37,12 @@ class _Spelled(NamedTuple):
 
 
 def wide_and_thin(pool: Pool) -> tuple[Side, Side]:
-    """Digits go to the side that can vary them most."""
-    return max(pool.both_ways(), key=lambda way: (way[0].element.signed, way[0].element.is_float, way[0].rows))
+    """Digits go to the side that can vary them most, or that has most bits if a sum has room for one term only."""
+
+    def merit(side: Side) -> tuple[int, ...]:
+        return side.element.signed, side.precision if pool.K == 1 else 0, side.element.is_float, side.rows
+
+    return max(pool.both_ways(), key=lambda way: merit(way[0]))
 
 
 def least_exponent(pool: Pool) -> int:
@@ -82,7 +86,7 @@ def bit_fields(counts: Array, *, exponent: int, bits: int) -> list[Term]:
     return terms
 
 
-def draw_in_turns(pool: Pool, rng: Rng, recipes: Sequence[Recipe], *, both_signs: bool) -> Iterator[Draw]:
+def draw_in_turns(pool: Pool, rng: Rng, recipes: Sequence[Recipe]) -> Iterator[Draw]:
     """As many recipes in each draw as the thin side has room for. For both signs, each needs two of its rows."""
     if recipes:
         wide, thin = wide_and_thin(pool)
@@ -90,7 +94,7 @@ def draw_in_turns(pool: Pool, rng: Rng, recipes: Sequence[Recipe], *, both_signs
         for number in pool.draws(ceil_div(len(recipes), per_draw)):
             chosen = recipes[number * per_draw :][:per_draw]
             yield (draw := draw_recipes(pool, rng, chosen))
-            if both_signs and wide.element.signed and (thin.rows < 2 * len(chosen) or not thin.element.signed):
+            if wide.element.signed and (thin.rows < 2 * len(chosen) or not thin.element.signed):
                 yield draw.changed({wide.name: -draw.values[wide.name]})
 
 
@@ -101,11 +105,10 @@ def draw_recipes(pool: Pool, rng: Rng, recipes: Sequence[Recipe], places: Array 
     sign with each round.
     """
     wide, thin = wide_and_thin(pool)
-    length = max(map(len, recipes))
     if places is None:
-        places = pool.ends_first(rng)[: len(recipes) * length].reshape(-1, length)
+        places = pool.ends_first(rng)[: len(recipes) * max(map(len, recipes))].reshape(len(recipes), -1)
     places = np.sort(places, axis=1)
-    spellings = [_spell(pool, wide, thin, recipe, length) for recipe in recipes]
+    spellings = [_spell(pool, wide, thin, recipe, places.shape[1]) for recipe in recipes[: len(places)]]
     copies = np.arange(len(places)) % len(recipes)
     digits = np.ones(wide.shape)
     digits[:, :, places] = np.stack([spelled.digits for spelled in spellings], axis=1)[:, copies]

@@ -1,27 +1,45 @@
 """Sums at, just under and just over the result type's rounding boundaries, and at the edges of its range."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from runner.oracle.draw import Draw
 from runner.oracle.numbers import Rng
 from runner.oracle.patterns.recipes import Recipe, Term, draw_in_turns, draw_recipes, least_exponent, wide_and_thin
+from runner.oracle.patterns.side_inputs import scale_type, scales_alone
 from runner.oracle.patterns.truncation import truncation
 from runner.oracle.patterns.window import off_the_diagonal
 from runner.oracle.pool import Pool
 
 
-@off_the_diagonal
 def result_range(pool: Pool, rng: Rng) -> Iterator[Draw]:
     """Into a narrower result, the sums are exact and the truncation rounds. Otherwise a single add does.
 
     `truncation` and `_addition` have the two proofs.
     """
-    is_narrower = pool.contract.result != pool.contract.accumulator
-    return truncation(pool, rng) if is_narrower else _addition(pool, rng)
+    contract = pool.contract
+    if contract.result == contract.accumulator:
+        yield from _addition(pool, rng)
+        return
+    yield from truncation(pool, rng)
+    if pool.scaled_sides and max(side.element.bits for side in pool.sides) < contract.dequantized.bits:
+        yield from _in_scales(pool, rng)
 
 
+def _in_scales(pool: Pool, rng: Rng) -> Iterator[Draw]:
+    """Operands that are narrower than their scales can spell few sums. So a scale stands in for one, with K = 1."""
+    side, other = next(way for way in pool.both_ways() if way[0].scale)
+    element = scale_type(pool)
+    as_operand = replace(side, element=element, precision=min(element.precision, pool.contract.sum_bits))
+    one_step = {each.name: replace(each, shape=(*each.shape[:2], 1), triangle=None) for each in (as_operand, other)}
+    for draw in truncation(replace(pool, lhs=one_step["lhs"], rhs=one_step["rhs"]), rng):
+        scales, selectors = draw.values[side.name], draw.values[other.name][:, :, 0]
+        yield draw.changed(scales_alone(pool, rng, side, other, scales=scales, selectors=selectors).values)
+
+
+@off_the_diagonal
 def _addition(pool: Pool, rng: Rng) -> Iterator[Draw]:
     """The result has the accumulator's type, so only an add can round. Each sum has at most two terms.
 
@@ -49,4 +67,4 @@ def _addition(pool: Pool, rng: Rng) -> Iterator[Draw]:
         under_tie, tie, over_tie, next_tie = 1, 2, 3, 6
         for pair in ([tie, over_tie], [next_tie, under_tie]):
             yield draw_recipes(pool, rng, [[large, Term(np.array(pair), exponent=quarter)]])
-    yield from draw_in_turns(pool, rng, edges, both_signs=True)
+    yield from draw_in_turns(pool, rng, edges)

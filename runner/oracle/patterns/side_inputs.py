@@ -20,6 +20,7 @@ def side_inputs(pool: Pool, rng: Rng) -> Iterator[Draw]:
         if side.scale:
             yield _full_scales(pool, rng, side, other)
             yield from _extreme_scales(pool, rng, side, other)
+            yield from _unlike_blocks(pool, rng, side, other)
 
 
 def _full(rng: Rng, shape: tuple[int, ...], bits: int) -> Floats:
@@ -53,16 +54,18 @@ def _lone_addends(pool: Pool, rng: Rng, addend: Addend) -> Iterator[Draw]:
         yield zeros.changed({addend.name: round_to(values, addend.element, np.trunc)})
 
 
-def _selected(pool: Pool, rng: Rng, side: Side, other: Side, *, scales: Floats, selectors: Floats) -> Draw:
+def scales_alone(pool: Pool, rng: Rng, side: Side, other: Side, *, scales: Floats, selectors: Floats) -> Draw:
     """The operand is all ones, and each row of the other selects one k of it. So a sum is a scale times a selector."""
     rows = np.arange(other.rows)
     places = rows if other.symmetric else pool.ends_first(rng).take(rows, mode="wrap")
     selecting = np.zeros(other.shape)
-    selecting[:, rows, places] = selectors.take(rows, mode="wrap")
-    return Draw.of(side, np.ones(side.shape), selecting).changed({side.scale_name: scales})
+    selecting[:, rows, places] = selectors.take(rows, axis=-1, mode="wrap")
+    return Draw.of(side, np.ones(side.shape), selecting).changed(
+        {side.scale_name: np.broadcast_to(scales, side.scale_shape)}
+    )
 
 
-def _kept_type(pool: Pool) -> ElementType:
+def scale_type(pool: Pool) -> ElementType:
     """That of a scaled operand. A kernel may scale before it rounds to TF32."""
     contract = pool.contract
     rounded = [operand for operand in (contract.lhs, contract.rhs) if operand.is_rounded_on_use]
@@ -76,8 +79,10 @@ def _full_scales(pool: Pool, rng: Rng, side: Side, other: Side) -> Draw:
     """
     contract = pool.contract
     selector = 1 if contract.result.holds(contract.dequantized) else 3
-    bits = min(_kept_type(pool).precision, contract.sum_bits - ceil_log2(selector))
-    return _selected(pool, rng, side, other, scales=_full(rng, side.scale_shape, bits), selectors=np.array([selector]))
+    bits = min(scale_type(pool).precision, contract.sum_bits - ceil_log2(selector))
+    return scales_alone(
+        pool, rng, side, other, scales=_full(rng, side.scale_shape, bits), selectors=np.array([selector])
+    )
 
 
 def _extreme_scales(pool: Pool, rng: Rng, side: Side, other: Side) -> Iterator[Draw]:
@@ -85,7 +90,7 @@ def _extreme_scales(pool: Pool, rng: Rng, side: Side, other: Side) -> Iterator[D
 
     The selectors are powers of two: 1, and the other operand's extremes, which bring a scale back into range.
     """
-    element, count = _kept_type(pool), side.scale_shape[0] * side.rows
+    element, count = scale_type(pool), side.scale_shape[0] * side.rows
     bits, top = min(element.precision, pool.contract.sum_bits), pool.contract.ceiling(element)
     values = _edges_and_others(pool, rng, element, bits=bits, top=top, count=count)
     values = round_to(values, element, np.trunc)
@@ -94,4 +99,17 @@ def _extreme_scales(pool: Pool, rng: Rng, side: Side, other: Side) -> Iterator[D
     for number in pool.draws(scale_rounds * ceil_div(len(selectors), other.rows)):
         of_rows = np.roll(values, -number * count)[:count][::-1].reshape(-1, side.rows, 1)
         turned = np.roll(selectors, -(number // scale_rounds) * other.rows)
-        yield _selected(pool, rng, side, other, scales=np.broadcast_to(of_rows, side.scale_shape), selectors=turned)
+        yield scales_alone(pool, rng, side, other, scales=of_rows, selectors=turned)
+
+
+def _unlike_blocks(pool: Pool, rng: Rng, side: Side, other: Side) -> Iterator[Draw]:
+    """Along a row, the extremes take turns with scales near 1. No block says anything of the next."""
+    _, rows, blocks = side.scale_shape
+    if blocks > 1:
+        element = scale_type(pool)
+        bits, top = min(element.precision, pool.contract.sum_bits), pool.contract.ceiling(element)
+        edges = round_to(_edges_and_others(pool, rng, element, bits=bits, top=top, count=0), element, np.trunc)
+        cycle = np.stack([edges, _full(rng, edges.shape, bits)], axis=1).ravel()
+        for number in pool.draws(ceil_div(len(cycle), rows)):
+            scales = cycle.take(np.add.outer(np.arange(rows) + number * rows, np.arange(blocks)), mode="wrap")
+            yield scales_alone(pool, rng, side, other, scales=scales, selectors=np.ones(1))

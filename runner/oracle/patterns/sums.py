@@ -118,7 +118,8 @@ def _covering(pool: Pool, rng: Rng, sums: _Sums, order: Array) -> Iterator[Draw]
     """Draw until every k of `order` has counted in some row, or the pool allows no more draws."""
     reach = sums.terms * sums.thin.rows
     results = pool.lhs.rows * pool.rhs.rows
-    for number in pool.draws(max(ceil_div(len(order), reach), ceil_div(_FEWEST_RESULTS, results))):
+    needed = max(ceil_div(len(order), reach), ceil_div(_FEWEST_RESULTS, results))
+    for number in pool.draws(needed, budgets=sums.room.budgets):
         start = number * reach % len(order)
         yield _draw(pool, rng, sums, np.concatenate([order[start:], order[:start]]))
 

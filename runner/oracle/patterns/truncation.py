@@ -23,6 +23,7 @@ from runner.oracle.patterns.recipes import (
     least_exponent,
     wide_and_thin,
 )
+from runner.oracle.patterns.window import off_the_diagonal
 from runner.oracle.pool import Pool
 
 # A nudge: the least step that the accumulator can take off a value.
@@ -30,6 +31,7 @@ _UNDER, _AT, _OVER = -1, 0, 1
 _COARSER_NUDGE_BITS = 4  # For an alpha whose products round: a nudge must outweigh those roundings.
 
 
+@off_the_diagonal
 def truncation(pool: Pool, rng: Rng) -> Iterator[Draw]:
     """Ties in every element; the edges of the range; and sums past it, which an addend brings back.
 
@@ -51,7 +53,7 @@ def truncation(pool: Pool, rng: Rng) -> Iterator[Draw]:
     # Interleaved, so that the first few draws touch every edge.
     rounds = itertools.zip_longest(*itertools.starmap(a_sum_per_row, _edges(pool.contract.result)))
     edges = [recipe for recipes in rounds for recipe in recipes if recipe]
-    yield from draw_in_turns(pool, rng, edges, both_signs=True)
+    yield from draw_in_turns(pool, rng, edges)
     yield from _brought_back(pool, rng)
 
 
@@ -140,11 +142,20 @@ def _edges(result: ElementType) -> Iterator[tuple[int, list[tuple[int, int]]]]:
 
 
 def _brought_back(pool: Pool, rng: Rng) -> Iterator[Draw]:
-    """Each addend, and then all of them, at ± the largest result, against a sum that alone would overflow."""
+    """Each addend, and then all of them, at ± the largest result, against a sum that alone would overflow.
+
+    One whose type is wider than the result's also comes at twice that.
+    """
     result, bits = pool.contract.result, _bits(pool)
     overflows_from = result.largest + 2.0 ** (result.max_exponent - result.precision)
-    for addends in dict.fromkeys([*((addend,) for addend in pool.addends), tuple(pool.addends)]):
-        size = overflows_from * max(sum(abs(addend.factor) for addend in addends), 1)
+    cases = [
+        ((addend,), times)
+        for addend in pool.addends
+        for times in (1, 2)
+        if addend.element.largest >= times * result.largest
+    ]
+    for addends, times in dict.fromkeys([*cases, (tuple(pool.addends), 1)]):
+        size = times * overflows_from * max(sum(abs(addend.factor) for addend in addends), 1)
         if not addends or size > pool.contract.accumulator.largest:
             continue
         fraction, exponent = math.frexp(size)
@@ -154,7 +165,7 @@ def _brought_back(pool: Pool, rng: Rng) -> Iterator[Draw]:
             for addend in addends:
                 # One that does not vary along an axis suits the last entry of it.
                 suited = signs[tuple(slice(-size, None) for size in pool.shape_of(addend))]
-                draw.values[addend.name] = -suited * math.copysign(result.largest, addend.factor)
+                draw.values[addend.name] = -suited * math.copysign(times * result.largest, addend.factor)
             yield draw
 
 
@@ -177,6 +188,8 @@ def _aimed(pool: Pool, halves: Array, nudges: Array, exponent: int) -> Recipe:
         nudges = np.where(target % divisor == 0, nudges, nudges != _UNDER)
     if step + int(steps.max()).bit_length() - 1 > contract.accumulator.max_exponent:
         return []
+    if pool.K == 1 and finer and int(steps.max()).bit_length() <= digit_bits:  # One digit has room for the nudge too.
+        return bit_fields(np.maximum(steps + nudges, 0), exponent=step, bits=digit_bits)[:1]
     terms = bit_fields(steps, exponent=step, bits=digit_bits)
     if pool.K == 1 and len(terms) > 1:  # One product is a tie only if both factors have bits.
         digits = steps.astype(np.int64) >> (terms[-1].exponent - step)
