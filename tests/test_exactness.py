@@ -148,7 +148,7 @@ def test_every_drawn_value_is_a_value_of_its_type(config, allow):
 @seeded(max_examples=110)
 @given(configs(), allowances, st.sampled_from(orders.ORDERS), st.booleans(), st.sampled_from(["f64", "f32"]))
 def test_a_right_kernel_passes(config, allow, order, widen, reference):
-    kernel = Gemm(dot=orders.summed(order), widen=widen).kernel(config)
+    kernel = Gemm(dot=orders.summed(order), widen=widen, round_scalars=False).kernel(config)
     verdict = verify(config, kernel, allow=allow, reference=reference)
     assert verdict, f"{config.id}: {verdict.message}"
 

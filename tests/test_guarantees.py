@@ -125,16 +125,22 @@ def test_every_element_meets_a_sum_that_fills_the_accumulator(words):
 
 
 @pytest.mark.parametrize("words", ["", "_alpha0p1_bias_relu", "_scaleArow"])
-@pytest.mark.parametrize("shape", ["19x13x37", "1x1x16", "3x300x700", "5x6x65536"])
+@pytest.mark.parametrize("shape", ["19x13x37", "1x1x16", "3x300x700", "5x6x65536", "40x3x40"])
 def test_nan_and_infinity_reach_every_row_and_every_lane(shape, words):
-    config = GemmConfig.parse(f"{shape}_NN_f16_f32_f16{words}")
+    config = GemmConfig.parse(f"{shape}_NN_f16_f32_f16{words}{'_symmLU' if shape == '40x3x40' else ''}")
     every_draw = [operands(part) for part in parts(config, "non-finite")]
-    for side, is_special in itertools.product((0, 1), (np.isnan, np.isinf)):
+    for side, is_special in itertools.product((0, 1), (np.isnan, np.isinf, np.isposinf, np.isneginf)):
         alone = [is_special(both[side]) for both in every_draw if np.isfinite(both[1 - side]).all()]
         places = np.any(alone, axis=0)
-        assert places.any(axis=1).all()
+        assert places.any(axis=1).all() or is_special in (np.isposinf, np.isneginf)
         assert set(np.flatnonzero(places.any(axis=0)) % 16) == set(range(16))
         assert places[:, -1].any()
+
+
+def test_nan_and_both_infinities_reach_every_value_of_an_addend():
+    every_draw = [part.draw.values for part in parts(GemmConfig.parse("3x5x4_NN_f16_f32_f16_beta2_bias"), "non-finite")]
+    for name, is_special in itertools.product(("c", "bias"), (np.isnan, np.isposinf, np.isneginf)):
+        assert np.any([is_special(values[name]) for values in every_draw if name in values], axis=0).all()
 
 
 @pytest.mark.parametrize("case", ["300x5x40_NN_f16_f32_f16_bias", "9x9x9_NN_i8_i32_i32_symmLU_relu"])

@@ -64,7 +64,7 @@ def test_openblas_passes(problem, types, scalars):
     assert verdict, verdict.message
 
 
-def test_it_fails_with_an_alpha_that_is_one_bit_off():
+def test_it_fails_with_an_alpha_that_is_three_units_off():
     config = GemmConfig.parse("5x6x4099_NN_f32_f32_f32_alpha0p1")
-    off = GemmConfig(5, 6, 4099, operand_element_type="f32", alpha=float(np.nextafter(np.float32(0.1), 1)))
+    off = GemmConfig(5, 6, 4099, operand_element_type="f32", alpha=0.1 * (1 + 2.0**-22))
     assert "elements are wrong" in verify(config, openblas(off)).message

@@ -18,12 +18,15 @@ NEED_A_TIE = {
     "ties to odd",
     "ties away in one element",
     "ties away, with ReLU",
+    "ties away, with scaled i4",
     "ties away, with a symmetric A",
     "the sticky bit ignored",
 }
-NEED_SUMS_THAT_WRAP = {"i32 sums in f64"}
+NEED_THE_LEAST_PRODUCTS = {"subnormals rounded twice"}
+NEED_SUMS_THAT_WRAP = {"i32 sums in f64", "an integer bias saturates"}
 
-# Under an option, these kernels are right, since the result lacks the place that has their fault.
+# Under an option, these kernels are right, since the problem lacks the place that has their fault.
+NEED_THREE_BLOCKS = {"a gap in A is closed"}
 IN_ROW_2_COLUMN_3 = {
     "TF32 in one element of C",
     "f16 sums in one element",
@@ -34,6 +37,7 @@ IN_ROW_2_COLUMN_3 = {
 
 MAY_PASS = {
     "alpham0p5": set(),
+    "alpha1024": NEED_THE_LEAST_PRODUCTS,
     "alpha5": NEED_THE_LAST_BIT,
     "alpha0p1": NEED_THE_LAST_BIT | NEED_A_TIE,
     "beta0p3": set(),
@@ -41,8 +45,8 @@ MAY_PASS = {
     "bias": set(),
     "relu": NEED_SUMS_THAT_WRAP,
     "causal": IN_ROW_2_COLUMN_3,
-    "symmLU": set(),
-    "symmRL": set(),
+    "symmLU": NEED_THREE_BLOCKS,
+    "symmRL": NEED_THREE_BLOCKS,
     "batch3_sharedB": set(),
     "vectorA": {"two rows swapped", "NaN lost in one row of A"},
     "vectorB": {"the mask by multiplying"},

@@ -211,8 +211,32 @@ def test_a_flush_is_named_with_the_allowance_that_permits_it(case, gemm, cause, 
         assert "allow" not in verdict.message
 
 
-def test_subnormals_that_are_misread_are_not_said_to_be_flushed():
-    verdict = judge("f16_f32_f32", Gemm(a=lambda a: np.where(np.abs(a) < 2.0**-14, a / 2, a)))
+def _cutting_subnormals(values, dtype):
+    return np.where(np.abs(values) < 2.0**-14, toward_zero(values, dtype), values.astype(dtype))
+
+
+@pytest.mark.parametrize(
+    ("case", "gemm"),
+    [
+        ("f16_f32_f32", Gemm(a=lambda a: np.where(np.abs(a) < 2.0**-14, a / 2, a))),
+        ("f16_f32_f16", Gemm(truncate=_cutting_subnormals)),
+        ("f16_f32_f16_scaleB16", Gemm(truncate=_cutting_subnormals)),
+        ("f32_f32_f32_alpha0p1", Gemm(blend=lambda sums, alpha, beta, c: sums * (alpha * np.float32(1 + 2.0**-22)))),
+    ],
+)
+def test_a_small_error_is_not_taken_for_a_flush_or_for_lost_bits(case, gemm):
+    verdict = judge(case, gemm)
+    assert (verdict.passed, verdict.cause) == (False, "")
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_kernel_that_is_only_sometimes_wrong_has_no_cause(seed):
+    rng = np.random.default_rng(seed)
+
+    def racing(a, b):
+        return matmul(a, b if rng.random() > 0.1 else at(rng.integers(len(b)), np.zeros_like)(b))
+
+    verdict = verify(F32, racing, repeat=5)
     assert (verdict.passed, verdict.cause) == (False, "")
 
 
@@ -260,6 +284,14 @@ def test_an_overwritten_input_fails_no_other_pattern():
 def test_a_kernel_may_return_an_argument_or_lock_it():
     assert verify(GemmConfig.parse("3x4x0_NN_f32_f32_f32_beta1"), lambda a, b, c: c)
     assert verify(F32, lambda a, b: (a.setflags(write=False), matmul(a, b))[1])
+
+
+def test_f64_may_be_computed_in_long_double():
+    @np.errstate(all="ignore")
+    def kernel(a, b, c):
+        return (0.1 * (a.astype(np.longdouble) @ b) + np.longdouble(0.3) * c).astype(np.float64)
+
+    assert verify(GemmConfig.parse("64x64x20_NN_f64_f64_f64_alpha0p1_beta0p3"), kernel)
 
 
 def test_an_allowance_never_fails_a_kernel_that_it_describes():

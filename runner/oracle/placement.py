@@ -57,6 +57,7 @@ class _Terms:
         self._least_bit = min(bits.min(initial=np.inf) for bits in (self._lhs_bits, self._rhs_bits))
         self._is_scaled = any(side.scale_name in draw.values for side in pool.sides)
         self._sums, self._products_size = _product(lhs, rhs), _product(self._lhs, self._rhs)
+        self._products_count = _product(np.sign(self._lhs), np.sign(self._rhs))
         self.products_peak = self._products_size / 2 + np.abs(self._sums) / 2
         addends = [addend.factor * values for addend, values in self._addends]
         self.total = sum(addends, pool.contract.alpha * self._sums)
@@ -66,7 +67,7 @@ class _Terms:
 
     @cached_property
     def count(self) -> Floats:
-        return sum((values != 0 for _, values in self._addends), _product(np.sign(self._lhs), np.sign(self._rhs)))
+        return sum((values != 0 for _, values in self._addends), self._products_count)
 
     @cached_property
     def unit(self) -> Floats:
@@ -85,7 +86,7 @@ class _Terms:
             return units
 
         rows, columns = of_rows(self._lhs_bits, self._rhs_bits), of_rows(self._rhs_bits, self._lhs_bits)
-        return np.where(self._products_size == 0, np.inf, np.maximum(rows[:, :, None], columns[:, None, :]))
+        return np.where(self._products_count == 0, np.inf, np.maximum(rows[:, :, None], columns[:, None, :]))
 
     def rounding_error(self) -> Floats:
         """Each of count − 1 adds rounds a partial sum, and so does alpha where it multiplies one in place of an add.
@@ -103,6 +104,9 @@ class _Terms:
             return error + _REFERENCE_ROUNDOFF * (added + multiplied + self.peak)
         rounded = added + multiplied
         error = u * (growth * rounded - self.peak) + _REFERENCE_ROUNDOFF * (rounded + self.peak)
+        factors = self._alpha, *(addend.factor for addend, _ in self._addends)
+        if contract.accumulator.name == "f64" and any(odd_part(factor).odd > 1 for factor in factors):
+            return error  # x87's wider type has under twice the bits, so rounding through it is not rounding once.
         return np.where((self.count <= 2) & (rounded <= self.peak) & np.isfinite(self.peak), 0, error)
 
     def _rounded_by_factors(self) -> Floats:
@@ -116,7 +120,7 @@ class _Terms:
             products += _product(self._lhs, _unless_power_of_two(self._rhs, self._rhs_bits))
             # A sum of two products may round before alpha multiplies it.
             sum_rounds = self.products_peak >= self.products_unit * 2.0**self._pool.contract.sum_bits
-            is_sum = _product(np.sign(self._lhs), np.sign(self._rhs)) > 1
+            is_sum = self._products_count > 1
             rounded += self._alpha * (products + np.where(sum_rounds & is_sum, self.products_peak, 0))
         return rounded
 

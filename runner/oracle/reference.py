@@ -102,8 +102,8 @@ def _finished(pool: Pool, total: Floats, slack: Floats | None) -> Expected:
     if slack is not None or not contract.result_rounds_to_nearest:
         down, up = (np.rint, np.rint) if contract.result_rounds_to_nearest else (np.floor, np.ceil)
         low, high = round_to(least, result, down), round_to(most, result, up)
-        # Where just one end overflows a type without infinity, no range can say what is right.
-        unbounded = (np.isnan(low) != np.isnan(high)) | (np.isnan(low) & ~np.isnan(value))
+        # Where just a part of it overflows a type without infinity, no range can say what is right.
+        unbounded = (np.isnan(low) != np.isnan(high)) | (np.isnan(low) & (least < 0) & (most > 0))
         if slack is not None:
             unbounded |= slack == np.inf
         low, high = _unbounded(low, high, unbounded)

@@ -16,8 +16,8 @@ from runner.oracle.pool import Pool
 
 Variation = Callable[[Pool, Draw], Draw]
 
-# How far along an axis a decoy differs: away from the ends, the middle and round strides, where samples are taken.
-_DECOY_PLACES = {"lhs": 5 / 13, "rhs": 8 / 13}
+# How far along an axis a decoy differs: past any prefix, and off the end and the round strides, which get sampled.
+_DECOY_PLACES = {"lhs": 10 / 13, "rhs": 11 / 13}
 
 
 def unchanged(_: Pool, draw: Draw) -> Draw:

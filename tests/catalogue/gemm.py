@@ -84,6 +84,7 @@ class Gemm:
     out: Callable = unchanged
     around: Callable = unchanged  # Takes the whole kernel, and returns another.
     widen: bool = False  # Work in f64 or i64, whatever the accumulator's type.
+    round_scalars: bool = True  # To the accumulator's type, even then.
 
     def kernel(self, config):
         parts = [(problem, signature(problem)) for problem in problems(config)]
@@ -109,7 +110,7 @@ class Gemm:
         c = inputs["c"].reshape(len(a), config.M, config.N).astype(dtype) if "c" in inputs else None
         bias = inputs["bias"].reshape(config.N).astype(dtype) if config.bias else None
         scalars = np.array([config.alpha, 1 if config.accumulate else config.beta or 0])
-        alpha, beta = scalars.astype(types.accumulator.dtype).astype(dtype)
+        alpha, beta = scalars.astype(types.accumulator.dtype if self.round_scalars else dtype).astype(dtype)
         if self.whole_sum:
             addends = ([beta * c] if beta else []) + ([bias] if config.bias else [])
             sums = self.whole_sum(self.a(a), self.b(b), alpha, addends).astype(dtype)

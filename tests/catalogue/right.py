@@ -70,5 +70,6 @@ RIGHT = [
     entry("alpha on blocks of 256 k", "NN_f16_f32_f32_alpha0p1", whole_sum=placements.on_blocks(size=256)),
     entry("alpha on blocks, in f16", "NN_f16_f16_f16_alpha0p3_beta2", whole_sum=placements.on_blocks()),
     entry("sums that start from the bias", "NN_f16_f32_f16_beta0p3_bias", whole_sum=placements.on_a()),
+    entry("alpha and beta as f64", "NN_f32_f32_f32_alpha0p1_beta0p3", widen=True, round_scalars=False),
     entry("B packed anew when it changes", "NN_f16_f32_f16", around=_packing_b_when_it_changes),
 ]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tests.catalogue import orders
-from tests.catalogue.damage import flush, keep, ties_away, with_products
+from tests.catalogue.damage import at, flush, keep, ties_away, with_products
 from tests.catalogue.entry import entry
 from tests.catalogue.gemm import matmul, scale
 
@@ -60,6 +60,19 @@ def _scales(change):
     return lambda values, scales, block: scale(values, change(scales).astype(scales.dtype), block)
 
 
+def _near_the_largest_only(scales):
+    """As in a format that keeps a row's scales as small multiples of one."""
+    return np.where(np.abs(scales) < np.abs(_finite(scales)).max(axis=-1, keepdims=True) / 256, 0, scales)
+
+
+def _skipping_zero_scales(values, scales, block):
+    return np.where(scale(np.ones_like(values), scales, block) == 0, 0, scale(values, scales, block))
+
+
+def _saturating_add(sums, addend):
+    return (sums.astype(np.int64) + addend).clip(-(2**31), 2**31 - 1)
+
+
 def _overflowing_f16(values):
     return np.where(np.isinf(values.astype(np.float16)), values * np.inf, values)
 
@@ -90,6 +103,13 @@ def _skipping(is_empty):
         return matmul(a[:, :, kept], b[:, kept])
 
     return dot
+
+
+def _closing_gaps(a, b):
+    """After an empty block of A between two others, B is not advanced."""
+    live = [k for k in range(0, a.shape[2], 16) if a[:, :, k : k + 16].any()] or [0]
+    packed = np.concatenate([a[:, :, k : k + 16] for k in live], axis=2)
+    return matmul(packed, b[:, live[0] :][:, : packed.shape[2]]) + matmul(a * 0, b)
 
 
 def _sparse_path(a, b):
@@ -132,6 +152,11 @@ def _sample(array):
     return array.ravel()[:: max(array.size // 8, 1)].tobytes()
 
 
+def _remembering_by_operands(kernel):
+    results = {}
+    return lambda a, b, *rest: results.setdefault((a.tobytes(), b.tobytes()), kernel(a, b, *rest)).copy()
+
+
 def _replaying(kernel):
     """As a captured graph does, it goes on reading the arrays of its first call."""
     captured = {}
@@ -172,6 +197,8 @@ SCALES = [
     entry("a scale's sign dropped", W4A16, scale=_scales(np.abs)),
     entry("a zero scale read as 1", W4A16, scale=_scales(lambda s: np.where(s == 0, 1, s))),
     entry("a NaN scale read as 0", W8A8 + "_scaleArow", scale=_scales(_no_nan)),
+    entry("small scales lost beside large ones", W4A16, scale=_scales(_near_the_largest_only)),
+    entry("a zero scale hides a NaN", E4M3 + "_scaleB16", scale=_skipping_zero_scales),
     entry("subnormal scales flushed", W4A16, scale=_scales(flush(2.0**-14))),
     entry("subnormal f32 scales flushed, into f16", "NN_bf16_f32_f16_scaleB16", scale=_scales(flush(2.0**-126))),
     entry("scales clamped to 2^100", W8A8 + "_scaleBrow", scale=_scales(lambda s: s.clip(-(2.0**100), 2.0**100))),
@@ -179,6 +206,9 @@ SCALES = [
 ADDENDS = [
     entry("the sum overflows f16 before the bias", F16 + "_bias", bias=lambda s, bias: _overflowing_f16(s) + bias),
     entry("the sum overflows f16 before C", F16 + "_accumulate", accumulate=lambda s, c: _overflowing_f16(s) + c),
+    entry("a scaled sum overflows f16", "NT_i8_f32_f16_scaleBrow_bias", bias=lambda s, b: _overflowing_f16(s) + b),
+    entry("an f32 C overflows f16", F16 + "_accumulate", accumulate=lambda s, c: s + _overflowing_f16(c)),
+    entry("an integer bias saturates", I8 + "_bias", bias=_saturating_add),
     entry("beta·C overflows f16", F16 + "_beta2", blend=lambda s, x, y, c: x * s + _overflowing_f16(y * c)),
     entry("the largest bias clamped", F16 + "_bias", bias=lambda s, b: s + np.where(b == -65504, -65472, b)),
     entry(
@@ -195,10 +225,15 @@ ZEROS = [
     entry("a block whose maximum is 0 is skipped", I8, dot=_skipping(lambda block: block.max() == 0)),
     entry("a block whose low bytes are 0 is skipped", "NN_i16_i32_i32", dot=_skipping(lambda x: not (x & 255).any())),
     entry("a zero block is skipped, beside a NaN", F16, dot=_skipping(lambda block: not block.any())),
+    entry("a gap in A is closed", I8, dot=_closing_gaps),
+    entry(
+        "a zero A hides an infinity", F16, dot=lambda a, b: matmul(a, b if a.any() or np.isnan(b).any() else np.sign(b))
+    ),
     entry("a faulty path for 2:4 sparsity", BF16, dot=_sparse_path),
 ]
 UNDER_OPTIONS = [
     entry("ties away, with alpha = 5", F16 + "_alpha5", truncate=ties_away),
+    entry("ties away, with scaled i4", "NT_i4_f32_f16_scaleArow", truncate=ties_away),
     entry("ties away, with ReLU", BF16 + "_relu", truncate=ties_away),
     entry("ties away, with a symmetric A", F16 + "_symmLU", truncate=ties_away),
     entry("a symmetric B rounded twice", BF16 + "_symmRL", dot=lambda a, b: keep(11)(matmul(a, b))),
@@ -207,12 +242,14 @@ LANES = [
     entry("NaN lost in lane 5 of A", F16, a=_in_lane(5, 2, _no_nan)),
     entry("NaN lost in lane 11 of B", E4M3, b=_in_lane(11, 1, _no_nan)),
     entry("infinity clamped in lane 7 of B", F32, b=_in_lane(7, 1, lambda b: np.where(np.isinf(b), np.sign(b), b))),
+    entry("NaN lost in the last bias", F16 + "_bias", bias=lambda s, bias: s + at(-1, _no_nan)(bias)),
     entry("NaN lost in one row of A", BF16, a=_in_lane(3, 1, _no_nan)),
 ]
 STATE = [
     entry("B cached by its address", F16, around=_caching_b(_address)),
     entry("B cached by a sample", I8, around=_caching_b(_sample)),
     entry("B cached by its address and a sample", F32, around=_caching_b(lambda b: (_address(b), _sample(b)))),
+    entry("results cached without the bias", I8 + "_bias", around=_remembering_by_operands),
     entry("the first call's arrays read again", F16, around=_replaying),
     entry("every call returns one array", F32, around=_returning_from_a_ring(1)),
     entry("calls return three arrays in turn", F16, around=_returning_from_a_ring(3)),

@@ -64,9 +64,11 @@ def _flushing(names: Collection[str], *, results: bool = False) -> Guess:
             for tensor in signature(pool.config).arguments
             if tensor.name in names and (values := draw.values.get(tensor.name)) is not None
         }
-        if results:
-            pool = replace(pool, contract=replace(pool.contract, allowances=pool.contract.allowances + _FLUSHES))
-        return [expect(pool, draw.changed(flushed))]
+        kept = expect(pool, draw.changed(flushed))
+        if not results:
+            return [kept]
+        is_subnormal = np.abs(kept.unrounded) < 2.0**pool.contract.result.min_exponent
+        return [kept, kept._replace(low=np.where(is_subnormal, 0, kept.low), high=np.where(is_subnormal, 0, kept.high))]
 
     return guess
 

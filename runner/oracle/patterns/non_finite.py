@@ -58,15 +58,12 @@ def _in_scales(pool: Pool, rng: Rng) -> Iterator[Draw]:
 
 
 def _in_addends(pool: Pool, rng: Rng) -> Iterator[Draw]:
-    """One addend at a time has the specials in turn, with a zero between each two."""
+    """Each value of one addend at a time is each special in turn, and 0. Its neighbours are the others."""
     for addend in pool.addends:
         draw, _ = _finite_draw(pool, rng, phase=0)
-        cycle = np.array([value for special in _specials(addend.element) for value in (special, 0.0)])
-        shape = pool.shape_of(addend)
-        turns = sum(np.indices(shape, sparse=True), start=np.zeros(shape, int))
-        span = int(turns.max()) + 1
-        for number in pool.draws(ceil_div(len(cycle), span)):
-            yield draw.changed({addend.name: cycle.take(number * span + span - 1 - turns, mode="wrap")})
+        cycle, turns = np.append(_specials(addend.element), 0), np.indices(pool.shape_of(addend)).sum(axis=0)
+        for number in range(len(cycle)):
+            yield draw.changed({addend.name: cycle.take(turns + number, mode="wrap")})
 
 
 def _in_operands(pool: Pool, rng: Rng, sides: list[Side], *, rounds: range) -> Iterator[Draw]:

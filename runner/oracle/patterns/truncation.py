@@ -28,6 +28,7 @@ from runner.oracle.pool import Pool
 
 # A nudge: the least step that the accumulator can take off a value.
 _UNDER, _AT, _OVER = -1, 0, 1
+_PAST_THE_RANGE = 9 / 8  # Times the largest value of any type, this overflows.
 _COARSER_NUDGE_BITS = 4  # For an alpha whose products round: a nudge must outweigh those roundings.
 
 
@@ -144,14 +145,14 @@ def _edges(result: ElementType) -> Iterator[tuple[int, list[tuple[int, int]]]]:
 def _brought_back(pool: Pool, rng: Rng) -> Iterator[Draw]:
     """Each addend, and then all of them, at ± the largest result, against a sum that alone would overflow.
 
-    One whose type is wider than the result's also comes at twice that.
+    One whose type is wider than the result's also comes past that.
     """
     result, bits = pool.contract.result, _bits(pool)
     overflows_from = result.largest + 2.0 ** (result.max_exponent - result.precision)
     cases = [
         ((addend,), times)
         for addend in pool.addends
-        for times in (1, 2)
+        for times in (1, _PAST_THE_RANGE)
         if addend.element.largest >= times * result.largest
     ]
     for addends, times in dict.fromkeys([*cases, (tuple(pool.addends), 1)]):
