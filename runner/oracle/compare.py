@@ -25,9 +25,9 @@ def compare(pool: Pool, expected: Expected, assignment: Assignment, actual: Arra
     _, rows, columns = assignment.shape
     if 0 in assignment.shape:
         return Comparison(mistakes=None, error_ratio=None)
-    right_lines = bits_of(encode(expected.value, pool.contract.result)).reshape(-1, pool.rhs.rows)
-    if pool.is_whole and not pool.epilogue.masks and right_lines.tobytes() == actual.tobytes():
+    if pool.is_whole and not pool.epilogue.masks and _is_just_right(actual, expected):
         return Comparison(mistakes=None, error_ratio=None if expected.error_unit is None else 0.0)
+    right_lines = bits_of(encode(expected.value, pool.contract.result)).reshape(-1, pool.rhs.rows)
     if columns != pool.rhs.rows:
         right_lines = right_lines.take(assignment.columns, axis=1)
     pool_lines = (assignment.batch[:, None] * pool.lhs.rows + assignment.rows).ravel()
@@ -55,6 +55,13 @@ def compare(pool: Pool, expected: Expected, assignment: Assignment, actual: Arra
             ratios = _error_ratios(pool, values, expected.unrounded[where], expected.error_unit[where])
             ratio = max(ratio, ratios[~hidden].max(initial=0.0))
     return Comparison(mistakes=mistakes, error_ratio=None if expected.error_unit is None else float(ratio))
+
+
+def _is_just_right(actual: Array, expected: Expected) -> bool:
+    """The short way, for a small result that has the very values of the reference."""
+    values = actual.astype(np.float64).reshape(expected.value.shape)
+    is_equal = values == expected.value
+    return bool(is_equal.all() or (is_equal | np.isnan(values) & np.isnan(expected.value)).all())
 
 
 def _error_ratios(pool: Pool, actual: Floats, unrounded: Floats, unit: Floats) -> Floats:

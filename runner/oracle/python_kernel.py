@@ -13,7 +13,7 @@ from runner.results.failure import Diagnostic
 
 class _Returned(NamedTuple):
     array: Array  # The function's own.
-    as_returned: Array
+    content: bytes  # As it was returned.
 
 
 class PythonKernel:
@@ -38,16 +38,15 @@ class PythonKernel:
             arrays = [np.asarray(result) for result in (returned if self._is_grouped else [returned])]
         except Exception as error:
             raise CallError(Diagnostic(f"the kernel raised {type(error).__name__}: {error}")) from error
-        if any(_differ(*earlier) for earlier in self._first_results + self._last_results):
+        if any(array.tobytes() != content for array, content in self._first_results + self._last_results):
             raise CallError(Diagnostic("the call overwrote the result of an earlier call"))
-        results = [_Returned(array, array.copy()) for array in arrays]
         # One that is a view of an argument will change when the next operands are written.
-        self._last_results = [each for each in results if not self._is_in_buffers(each.array)]
+        self._last_results = [_Returned(array, array.tobytes()) for array in arrays if not self._is_in_buffers(array)]
         self._first_results = self._first_results or self._last_results
         changed = [
             position for position, pair in enumerate(zip(arguments, self._buffers, strict=True)) if _differ(*pair)
         ]
-        return Call(results=[result.as_returned for result in results], changed=changed)
+        return Call(results=arrays, changed=changed)
 
     def _fill_buffers(self, arguments: Sequence[Array]) -> None:
         if self._calls % (2 * self._repeat) == 0:

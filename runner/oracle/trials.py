@@ -21,7 +21,8 @@ from runner.oracle.reference import Expected, expect
 from runner.oracle.variations import Variation, decoys, in_range_of_alpha, unchanged, uncovering
 
 _RUN_WITHOUT_PRODUCTS = ("dense", "integers")  # The other patterns have nothing to draw if a size is 0.
-_WITH_DECOY = ("dense", "selection", "integers")  # In `selection`, one value counts however narrow the result is.
+_WITH_DECOY = ("dense", "integers")
+_NARROW_RESULT_BITS = 8  # A result of no more may hide one value of a dense sum, so `selection` gets a decoy too.
 _RANDOM = ("realistic", "integers")  # These aim no value at any element, so they need not look past what is hidden.
 _SEED_BYTES = 16
 
@@ -109,7 +110,8 @@ class Trials:
             for pool, _ in self._problems
         ]
         first_pool, _ = self._problems[0]  # All have the same options.
-        of_first_draw = decoys(first_pool) if name in _WITH_DECOY else []
+        is_narrow = self.contract.result.precision <= _NARROW_RESULT_BITS
+        of_first_draw = decoys(first_pool) if name in _WITH_DECOY or (name == "selection" and is_narrow) else []
         of_every_draw = [] if name in _RANDOM else uncovering(first_pool.epilogue)
         for draws in itertools.zip_longest(*streams):
             variations = *of_first_draw, *of_every_draw

@@ -12,7 +12,9 @@ from tests.benchmarks import measure
 
 
 def row(work, times, figure, target, met):
-    print(f"| {work} | {times} | {figure} | {target} | {'yes' if met else '**no**'} |", flush=True)
+    print(
+        f"| {work} | {times} | {figure} | {target} | {'' if not target else 'yes' if met else '**no**'} |", flush=True
+    )
 
 
 def at_most(work, ours, theirs, name, limit):
@@ -79,8 +81,9 @@ def check(folder, cases):
 
 
 def large(*_):
-    ours, numpy, memory = measure.large_check()
-    at_most("8192³ f16, one pattern", ours, numpy, "numpy", 0.1)
+    first, slowest, numpy, memory = measure.large_check()
+    at_most("8192³ f16, the first call", first, numpy, "numpy", 0.1)
+    at_most("8192³ f16, a call of the slowest pattern", slowest, numpy, "numpy", 0.1)
     row("8192³ f16, memory", "peak over the tensors' size", f"{memory:.2f}×", "at most 2×", memory <= 2)
 
 

@@ -11,6 +11,7 @@ import tarfile
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -159,12 +160,18 @@ def small_checks(folder, configs):
 
 
 def large_check():
-    """Seconds to make operands and compare every element; numpy's product; and peak memory over the tensors'."""
+    """Seconds to make operands and compare every element: for the first call, and for a call of the slowest pattern.
+
+    Then those of numpy's product, and the peak memory over the tensors'.
+    """
     config = GemmConfig(8192, 8192, 8192)
 
-    def check():
+    trials = Trials(config, Contract.of(config))
+
+    def check(stream):
         started = time.perf_counter()
-        trial = next(Trials(config, Contract.of(config)).of("dense"))
+        if (trial := next(stream, None)) is None:
+            return None
         making = time.perf_counter() - started
         (part,) = trial.parts
         table = encode(part.expected.value[0], part.pool.contract.result)
@@ -175,11 +182,12 @@ def large_check():
         return seconds
 
     with np.errstate(all="ignore"):
-        ours = check()
+        first = check(trials.of("dense"))
+        slowest = max(statistics.mean(iter(partial(check, trials.of(name)), None)) for name in trials.patterns)
         tracemalloc.start()
-        check()
+        check(trials.of("dense"))
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
     a = np.random.default_rng(0).standard_normal((8192, 8192), np.float32)
     b = a.copy()
-    return ours, timed(lambda: a @ b), peak / signature(config).nbytes
+    return first, slowest, timed(lambda: a @ b), peak / signature(config).nbytes

@@ -12,7 +12,6 @@ from runner.oracle.patterns.recipes import Recipe, Term, bit_fields, draw_recipe
 from runner.oracle.patterns.window import off_the_diagonal
 from runner.oracle.pool import Pool
 
-_THIN_SHARES = (1 / 2, 1 / 2, 1 / 3, 2 / 3)  # Of the bits of a product.
 _SPARE_RESULT_BITS = 2  # What is left of a product still fits the result when alpha is 3.
 
 
@@ -26,7 +25,7 @@ def full_products(pool: Pool, rng: Rng) -> Iterator[Draw]:
     unit, _ = exponent_span(pool)
     for bits in widths(pool):
         if unit + bits <= pool.contract.accumulator.max_exponent + 1:
-            recipes = [_recipe(pool, rng, bits, share, unit) for share in _THIN_SHARES]
+            recipes = [_recipe(pool, rng, bits, thin_bits, unit) for thin_bits in _thin_widths(pool, bits)]
             length = max(map(len, recipes))
             copies = min(wide_and_thin(pool)[1].rows, pool.K // length)
             for number in pool.draws(ceil_div(len(recipes), copies)):
@@ -34,9 +33,16 @@ def full_products(pool: Pool, rng: Rng) -> Iterator[Draw]:
                 yield draw_recipes(pool, rng, recipes[number * copies :], places)
 
 
-def _recipe(pool: Pool, rng: Rng, bits: int, thin_share: float, unit: int) -> Recipe:
-    contract, (wide, thin) = pool.contract, wide_and_thin(pool)
-    thin_bits = min(thin.precision, max(int(bits * thin_share), bits - wide.precision, 1))
+def _thin_widths(pool: Pool, bits: int) -> list[int]:
+    """Half of the bits twice, and a third and two thirds of them, as far as the types have so many."""
+    wide, thin = wide_and_thin(pool)
+    shares = bits // 2, bits // 3, 2 * bits // 3
+    half, *uneven = dict.fromkeys(min(thin.precision, max(share, bits - wide.precision, 1)) for share in shares)
+    return [half, half, *uneven]
+
+
+def _recipe(pool: Pool, rng: Rng, bits: int, thin_bits: int, unit: int) -> Recipe:
+    contract, (wide, _) = pool.contract, wide_and_thin(pool)
     factor = int(_odd(rng, thin_bits, count=1)[0])
     digits = _odd(rng, min(wide.precision, max(bits - thin_bits, 1)), count=wide.rows)
     fields = []

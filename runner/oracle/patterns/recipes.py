@@ -111,13 +111,14 @@ def draw_recipes(pool: Pool, rng: Rng, recipes: Sequence[Recipe], places: Array 
     spellings = [_spell(pool, wide, thin, recipe, places.shape[1]) for recipe in recipes[: len(places)]]
     copies = np.arange(len(places)) % len(recipes)
     digits = np.ones(wide.shape)
-    digits[:, :, places] = np.stack([spelled.digits for spelled in spellings], axis=1)[:, copies]
+    for number, spelled in enumerate(spellings):
+        digits[:, :, places[number :: len(recipes)]] = spelled.digits[:, None]
     digits *= wide.signs(rng, (*wide.shape[:2], 1))
     # Counted from the far corner, where tails live: the first recipe and digit are the most telling.
     rounds, turns = np.divmod(np.arange(thin.rows)[::-1], len(places))
     powers = np.array([spelled.powers for spelled in spellings])
     selectors = np.zeros(thin.shape)
-    signs = (-1.0 if thin.element.signed else 1.0) ** rounds
+    signs = 1 - 2 * (rounds % 2) * thin.element.signed
     selectors[:, np.arange(thin.rows)[:, None], places[turns]] = powers[copies[turns]] * signs[:, None]
     return Draw.of(wide, digits, selectors)
 
@@ -128,12 +129,12 @@ def _spell(pool: Pool, wide: Side, thin: Side, recipe: Recipe, length: int) -> _
     A negative digit of an unsigned type is left out, like any term that the types cannot spell.
     """
     digits, powers = np.zeros((wide.rows, length)), np.zeros(length)
-    last_row_first, least = np.arange(wide.rows)[::-1], least_exponent(pool)
+    last_row_first, least = np.arange(wide.rows - 1, -1, -1), least_exponent(pool)
     for slot, term in enumerate(recipe):
         values = term.digits if wide.element.signed else np.maximum(term.digits, 0)
-        largest = int(np.abs(values).max())
+        largest = max(map(abs, values.tolist()))
         low = max(wide.element.min_exponent, term.exponent - _highest_shift(pool, thin, term.factor))
-        high = min(_highest_shift(pool, wide, largest), term.exponent - thin.element.min_exponent)
+        high = min(_highest_shift(pool, wide, int(largest)), term.exponent - thin.element.min_exponent)
         if low <= high and term.exponent >= least:
             exponent = clamp(term.exponent // 2, low, high)
             digits[:, slot] = values.take(last_row_first, mode="wrap") * 2.0**exponent
