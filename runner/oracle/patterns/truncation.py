@@ -7,6 +7,7 @@ is a tie. A count is below 2^bits, where bits is the result's precision plus one
 import itertools
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -170,31 +171,44 @@ def _brought_back(pool: Pool, rng: Rng) -> Iterator[Draw]:
             yield draw
 
 
-def _aimed(pool: Pool, halves: Array, nudges: Array, exponent: int) -> Recipe:
-    """Terms whose sum, times alpha, is halves·2^exponent and a nudge, or as near as it can be on the nudge's side.
+class _Sums(NamedTuple):
+    """steps·2^exponent, and one step more or less."""
 
-    Where K has too few places for them all, the lowest are left out.
-    """
-    contract, digit_bits = pool.contract, wide_and_thin(pool)[0].precision
+    steps: Array
+    nudges: Array
+    exponent: int
+
+
+def _before_alpha(pool: Pool, halves: Array, nudges: Array, exponent: int) -> _Sums:
+    """The sums that alpha takes to halves·2^exponent and a nudge, or as near as it can on the nudge's side."""
+    contract = pool.contract
     spare_bits = contract.sum_bits - _bits(pool)
     odd, alpha_exponent = odd_part(contract.alpha)
-    if reaches_no_tie := odd >= 2 ** _bits(pool):
+    reaches_ties = odd < 2 ** _bits(pool)
+    if not reaches_ties:  # Then it is taken as a fraction from 1 to 2.
         alpha_exponent += odd.bit_length() - 1
         spare_bits = max(spare_bits - _COARSER_NUDGE_BITS, 0)
     finer = clamp(exponent - alpha_exponent - least_exponent(pool), 0, spare_bits)  # Than a half, in bits.
-    step = exponent - alpha_exponent - finer
     target, divisor = halves * 2.0**finer, math.ldexp(abs(contract.alpha), -alpha_exponent)
-    steps = np.rint(target / divisor) if reaches_no_tie else target // divisor
-    if not reaches_no_tie:  # Steps that fall short of the target are under it already.
-        nudges = np.where(target % divisor == 0, nudges, nudges != _UNDER)
-    if step + int(steps.max()).bit_length() - 1 > contract.accumulator.max_exponent:
+    if reaches_ties:  # Steps that fall short of the target are under it already.
+        steps, nudges = target // divisor, np.where(target % divisor == 0, nudges, nudges != _UNDER)
+    else:
+        steps = np.rint(target / divisor)
+    return _Sums(steps.astype(np.int64), nudges if finer else 0 * nudges, exponent - alpha_exponent - finer)
+
+
+def _aimed(pool: Pool, halves: Array, nudges: Array, exponent: int) -> Recipe:
+    """The terms of those sums. Where K has too few places for them all, the lowest are left out."""
+    steps, nudges, step = _before_alpha(pool, halves, nudges, exponent)
+    width, digit_bits = int(steps.max()).bit_length(), wide_and_thin(pool)[0].precision
+    if step + width - 1 > pool.contract.accumulator.max_exponent:
         return []
-    if pool.K == 1 and finer and int(steps.max()).bit_length() <= digit_bits:  # One digit has room for the nudge too.
+    if pool.K == 1 and width <= digit_bits:  # One digit has room for the nudge too.
         return bit_fields(np.maximum(steps + nudges, 0), exponent=step, bits=digit_bits)[:1]
     terms = bit_fields(steps, exponent=step, bits=digit_bits)
     if pool.K == 1 and len(terms) > 1:  # One product is a tie only if both factors have bits.
-        digits = steps.astype(np.int64) >> (terms[-1].exponent - step)
+        digits = steps >> (terms[-1].exponent - step)
         return [Term(np.minimum(digits // 3, 2**digit_bits - 1), exponent=terms[-1].exponent, factor=3)]
-    if finer and nudges.any():
+    if nudges.any():
         terms.append(Term(nudges, exponent=step))
     return terms[: pool.K]
