@@ -19,7 +19,7 @@ from runner.oracle.python_kernel import PythonKernel
 from runner.results.failure import ChangedInput, Crash, Diagnosis
 from runner.results.signature import PATTERNS
 from tests.catalogue import FAULTY, Gemm
-from tests.catalogue.damage import at, flush, keep, rounding, sums_in, sums_keep, through, toward_zero
+from tests.catalogue.damage import at, flush, keep, rounding, sums_in, sums_keep, through, toward_zero, with_products
 from tests.catalogue.hardware import rdna3_wmma
 
 FAULTS = {entry.name: entry for entries in FAULTY.values() for entry in entries}
@@ -197,6 +197,12 @@ def test_no_cause_is_named_where_none_fits(fault):
             Gemm(a=flush(2.0**-14), b=flush(2.0**-126), out=flush(2.0**-126)),
             "subnormal operands and results",
             "flush-f32 and flush-f16",
+        ),
+        (
+            "bf16_f32_bf16_alpha3",
+            Gemm(a=flush(2.0**-126), b=flush(2.0**-126), dot=with_products(flush(2.0**-126)), out=flush(2.0**-126)),
+            "subnormal operands and results",
+            "flush-f32",
         ),
         ("f8E4M3FN_f32_f32", Gemm(b=flush(2.0**-6)), "subnormals in B", None),
     ],

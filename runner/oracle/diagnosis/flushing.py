@@ -64,13 +64,25 @@ def _flushing(names: Collection[str], *, results: bool = False) -> Guess:
             for tensor in signature(pool.config).arguments
             if tensor.name in names and (values := draw.values.get(tensor.name)) is not None
         }
-        kept = expect(pool, draw.changed(flushed))
+        seen = draw.changed(flushed)
+        kept = expect(pool, seen)
         if not results:
             return [kept]
         is_subnormal = np.abs(kept.unrounded) < 2.0**pool.contract.result.min_exponent
-        return [kept, kept._replace(low=np.where(is_subnormal, 0, kept.low), high=np.where(is_subnormal, 0, kept.high))]
+        lost = kept._replace(low=np.where(is_subnormal, 0, kept.low), high=np.where(is_subnormal, 0, kept.high))
+        return [kept, lost, expect(pool, _without_subnormal_products(pool, seen))]
 
     return guess
+
+
+def _without_subnormal_products(pool: Pool, draw: Draw) -> Draw:
+    """Hardware that flushes a result flushes a product too, before it is added to a normal sum."""
+    least_normal, kept = 2.0**pool.contract.accumulator.min_exponent, {}
+    for side, other in pool.both_ways():
+        greatest_factor = np.abs(draw.scaled(other)).max(axis=(0, 1), initial=0)
+        is_subnormal = np.abs(draw.scaled(side)) * greatest_factor < least_normal
+        kept[side.name] = np.where(is_subnormal, 0, draw.values[side.name])
+    return draw.changed(kept)
 
 
 def _in_places(pool: Pool, draw: Draw) -> list[Expected]:
