@@ -77,6 +77,11 @@ FAULTY = {
         "rocm:gfx942",
         Gemm(accumulate=lambda sums, c: np.where(np.arange(17) % 2, c, sums + c)),
     ),
+    Fault.UNSIGNED_SUM_SATURATES: (
+        "5x7x8_NN_ui8_i32_i32_accumulate",
+        "vulkan:lavapipe",
+        Gemm(accumulate=lambda sums, c: np.where((c < 0) & (sums + c >= 0), -1, sums + c)),
+    ),
     Fault.PACKED_LOAD_STARTS_EARLY: ("2x2x9_NN_ui4_i32_i32", "cpu", Gemm(stored_a=odd_rows_start_early)),
     Fault.PACKED_VALUE_NOT_MASKED: ("6x4x3_TN_ui4_i8_i8", "vulkan:lavapipe", Gemm(stored_b=shifted_and_not_masked)),
     Fault.SIGNED_READ_AS_UNSIGNED: (

@@ -17,6 +17,7 @@ class Fault(StrEnum):
     ROUNDS_THROUGH_F32 = "rounds-through-f32"
     FLUSHES_F16 = "flushes-f16"
     PRODUCTS_LOST = "products-lost"
+    UNSIGNED_SUM_SATURATES = "unsigned-sum-saturates"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -245,6 +245,20 @@ class ProductsLost(FaultModel):
         return pool.config.accumulate
 
 
+class UnsignedSumSaturates(FaultModel):
+    """Unsigned products are added to C as if it too were unsigned, and saturate. So no sum gets past −1."""
+
+    fault = Fault.UNSIGNED_SUM_SATURATES
+
+    def misfinishes(self, pool: Pool) -> bool:
+        is_unsigned = not any(side.element.signed for side in pool.sides)
+        return pool.config.accumulate and is_unsigned and not pool.contract.accumulator.is_float
+
+    def may_give(self, actual: Floats, sums: Sums, result: ElementType) -> Array:
+        given: Array = (sums.low >= 0) & (actual == -1)
+        return given
+
+
 # Where two misread one tensor, they do so in this order.
 MODELS: tuple[FaultModel, ...] = (
     OverwritesC(),
@@ -259,4 +273,5 @@ MODELS: tuple[FaultModel, ...] = (
     RoundsThroughF32(),
     FlushesF16(),
     ProductsLost(),
+    UnsignedSumSaturates(),
 )

@@ -38,12 +38,13 @@ def integers(pool: Pool, rng: Rng) -> Iterator[Draw]:
     if pool.has_products:
         lhs, rhs = (_anything(rng, side.shape, side.element) | 1 for side in pool.sides)
         draw = _finish(pool, rng, lhs, rhs, largest_sum)
-        if pool.addends and not pool.epilogue.activations:  # Each sum wraps with one of the two.
+        if pool.addends and not pool.epilogue.activations:  # Sums wrap with these: as signed numbers, or as unsigned.
             greatest = {
                 addend.name: np.full(pool.shape_of(addend), float(addend.element.largest)) for addend in pool.addends
             }
             yield draw.changed(greatest)
             yield draw.changed({name: -values - 1 for name, values in greatest.items()})
+            yield draw.changed({name: -np.ones_like(values) for name, values in greatest.items()})
         for side in pool.sides:
             yield from with_zeros(draw, side)
             # To a test that reads too few bits, these are zeros as well.
