@@ -44,5 +44,5 @@ class Draw:
 
     def scaled(self, side: Side) -> Floats:
         """An operand times its scales."""
-        values, scales = self.values[side.name], self.scales(side)
-        return values if scales is None else values * scales
+        values = self.values[side.name]
+        return values if side.scale is None or (scales := self.scales(side)) is None else values * scales

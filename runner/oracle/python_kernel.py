@@ -50,11 +50,12 @@ class PythonKernel:
 
     def _fill_buffers(self, arguments: Sequence[Array]) -> None:
         if self._calls % (2 * self._repeat) == 0:
-            self._buffers = [np.empty_like(argument, order="C") for argument in arguments]
+            self._buffers = [argument.copy() for argument in arguments]
+        else:
+            for buffer, argument in zip(self._buffers, arguments, strict=True):
+                buffer.setflags(write=True)  # A library that borrows an array may have locked it.
+                buffer[...] = argument
         self._calls += 1
-        for buffer, argument in zip(self._buffers, arguments, strict=True):
-            buffer.flags.writeable = True  # A library that borrows an array may have locked it.
-            buffer[...] = argument
 
     def _is_in_buffers(self, array: Array) -> bool:
         return any(np.may_share_memory(array, buffer) for buffer in self._buffers)

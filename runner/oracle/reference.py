@@ -60,10 +60,8 @@ def _of_exact_sums(pool: Pool, draw: Draw) -> Expected:
     lhs, rhs = draw.scaled(pool.lhs), draw.scaled(pool.rhs)
     total = lhs @ rhs.swapaxes(1, 2) if draw.is_finite else float_product(lhs, rhs)
     addends, slack = _addends(pool, draw), None
-    if contract.alpha == 1 and draw.values.keys() == {"lhs", "rhs"}:
-        # This rounds only a sum of two terms; every longer one is a value of the accumulator's type.
-        total = round_to(total, contract.accumulator)
-    else:
+    # A·B alone is exact, or else a sum of two terms whose one rounding is that of the result.
+    if contract.alpha != 1 or draw.values.keys() != {"lhs", "rhs"}:
         total, slack = sum(addends, contract.alpha * total), placement_slack(pool, draw)
     if contract.sums_drift:
         drift = drift_slack(pool, lhs, rhs, addends_size=sum(map(np.abs, addends), np.zeros(1)))

@@ -107,8 +107,7 @@ def selection(pool: Pool, rng: Rng) -> Iterator[Draw]:
         keeps_all_bits = terms * 2**precision <= fewest * 2**room.bits
         if not keeps_all_bits and to_reach_every_k <= fewest * len(pool.draws(_FEW_DRAWS)):
             terms = fewest  # A few draws with the fewest terms reach every k, and with every bit.
-        full_products_fit = 2 * precision <= room.bits
-        if terms > fewest and (full_products_fit or not keeps_all_bits):
+        if terms > fewest and not keeps_all_bits:
             yield _draw(pool, rng, _Sums(room, wide, thin, fewest, cancel), pool.ends_first(rng))
         yield from _covering(pool, rng, _Sums(room, wide, thin, terms, cancel), pool.ends_first(rng))
     yield from full_products(pool, rng)
