@@ -11,8 +11,9 @@ _STEPS_AT_ONCE = 2**20  # So many products below 2^32 add up to less than 2^53, 
 def float_product(lhs: Floats, rhs: Floats) -> Floats:
     """A BLAS may skip zeros, and so lose 0 × NaN. The steps of K that have specials go without it."""
     plain = np.isfinite(lhs).all(axis=(0, 1)) & np.isfinite(rhs).all(axis=(0, 1))
-    specials: Floats = np.einsum("...ik,...jk->...ij", lhs.compress(~plain, axis=2), rhs.compress(~plain, axis=2))
-    return lhs.compress(plain, axis=2) @ rhs.compress(plain, axis=2).swapaxes(1, 2) + specials
+    total: Floats = np.einsum("...ik,...jk->...ij", lhs.compress(~plain, axis=2), rhs.compress(~plain, axis=2))
+    total += lhs.compress(plain, axis=2) @ rhs.compress(plain, axis=2).swapaxes(1, 2)
+    return total
 
 
 def integer_product(lhs: Floats, rhs: Floats, *, product_bits: int) -> Array:
