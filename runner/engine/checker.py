@@ -34,7 +34,7 @@ _REBUILT = "its batch did not load, so it was compiled again without the kernels
 
 
 class Checker:
-    """Keeps an executor per device between batches. `slot` spreads checkers over a host's GPUs."""
+    """Keeps an executor per real device between batches. `slot` spreads checkers over a host's GPUs."""
 
     def __init__(
         self, terms: Terms, slot: int = 0, connect: Callable[[Runtime, str, float], Executor] = open_executor
@@ -61,6 +61,8 @@ class Checker:
             result = replace(checked.result, seconds=round(share_of_building + time.monotonic() - started, 3))
             yield Checked(checked.job, result, checked.build if self._terms.keep_builds else None)
             started = time.monotonic()
+        if batch.is_on_software_device:  # Even idle, it would keep the batch's cores busy.
+            self.close()
 
     def executor(self, placement: OnDevices) -> Executor:
         uri = placement.devices[self._slot % len(placement.devices)].uri

@@ -73,6 +73,15 @@ class Batch:
     source: BuildSource
     placement: Placement
 
+    @property
+    def is_on_software_device(self) -> bool:
+        return isinstance(self.placement, OnDevices) and self.placement.device.is_software
+
+    @property
+    def cores(self) -> int:
+        """How many it keeps busy. While lavapipe is open, two threads of IREE's runtime poll it without rest."""
+        return 2 if self.is_on_software_device else 1
+
     def only(self, wanted: Container[Job]) -> "Batch":
         return replace(self, jobs=tuple(job for job in self.jobs if job in wanted))
 

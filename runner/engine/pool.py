@@ -10,13 +10,14 @@ from runner.engine.job import Batch, Checked, Job
 from runner.engine.terms import Terms
 from runner.results.failure import Crash, Failure, Stage
 from runner.results.judge import judge
+from runner.system import host
 from runner.system.processes import signal_name
 from runner.system.servers import Server, ServerDied
 
 CHECKING_PROCESS = "the checking process"
 
 
-@dataclass
+@dataclass(eq=False)
 class _Task:
     batch: Batch
     warning: str = ""  # For each of its results.
@@ -31,6 +32,7 @@ class Pool:
     def __init__(self, terms: Terms, size: int, first_slot: int = 0) -> None:
         self._terms = terms
         self._slots = range(first_slot, first_slot + size)
+        self._cores = max(size, host.cores())
         self._servers: dict[int, Server] = {}
 
     def check(self, batches: Iterable[Batch]) -> Iterator[Checked]:
@@ -45,10 +47,7 @@ class Pool:
     def _share_out(self, waiting: deque[_Task], busy: dict[int, _Task]) -> Iterator[Checked]:
         with selectors.DefaultSelector() as selector:
             while waiting or busy:
-                idle = [slot for slot in self._slots if slot not in busy][: len(waiting)]
-                self._start([slot for slot in idle if slot not in self._servers])
-                for slot in idle:
-                    busy[slot] = waiting.popleft()
+                for slot in self._assign(waiting, busy):
                     self._servers[slot].send(busy[slot].batch)
                     selector.register(self._servers[slot], selectors.EVENT_READ, slot)
                 for key, _ in selector.select():
@@ -68,6 +67,18 @@ class Pool:
                     else:
                         task.unfinished.remove(checked.job)
                         yield _with_warning(checked, task.warning)
+
+    def _assign(self, waiting: deque[_Task], busy: dict[int, _Task]) -> list[int]:
+        """Gives each idle slot the first task for which there are cores left. Returns those that got one."""
+        assigned = []
+        for slot in [slot for slot in self._slots if slot not in busy]:
+            cores_left = self._cores - sum(task.batch.cores for task in busy.values())
+            if task := next((task for task in waiting if task.batch.cores <= cores_left or not busy), None):
+                waiting.remove(task)
+                busy[slot] = task
+                assigned.append(slot)
+        self._start([slot for slot in assigned if slot not in self._servers])
+        return assigned
 
     def close(self) -> None:
         while self._servers:
