@@ -14,6 +14,7 @@ from runner.backends.backend import Device
 from runner.backends.targets import Target
 from runner.engine.checker import Checker
 from runner.engine.job import Batch, Job, OnDevices
+from runner.engine.plan import dearest_first
 from runner.engine.pool import Pool
 from runner.engine.settings import Settings
 from runner.engine.terms import Terms
@@ -59,7 +60,7 @@ class LoggingSource:
     ("cores", "processes", "kinds", "at_first", "most_cores"),
     [
         (2, 2, [SOFTWARE, SOFTWARE, REAL], 1, 2),
-        (2, 2, [REAL, SOFTWARE, REAL], 2, 2),  # The third overtakes the one that has to wait.
+        (2, 2, [REAL, REAL, SOFTWARE], 2, 2),
         (4, 4, [SOFTWARE] * 4, 2, 4),
         (16, 2, [SOFTWARE] * 3, 2, 4),
         (1, 3, [REAL] * 3, 3, 3),  # The user asked for more processes than there are cores.
@@ -76,6 +77,19 @@ def test_the_pool_fills_the_cores_and_no_more(tmp_path, monkeypatch, cores, proc
     assert sorted(checked, key=lambda job: job.case.id) == [each.jobs[0] for each in batches]
     assert min(changes[:at_first]) > 0
     assert max(accumulate(changes)) == most_cores
+
+
+def test_a_batch_that_waits_for_cores_is_not_overtaken(tmp_path, monkeypatch):
+    monkeypatch.setattr(host, "cores", lambda: 2)
+    log = tmp_path / "log"
+    batches = [batch(size, LoggingSource(log, kind, 1), kind) for size, kind in enumerate([REAL, SOFTWARE, REAL], 1)]
+    with closing(Pool(TERMS, 2)) as pool:
+        assert [each.job for each in pool.check(batches)] == [each.jobs[0] for each in batches]
+
+
+def test_batches_on_a_software_device_are_planned_first():
+    long, short, software = batch(4096, None, REAL), batch(2, None, REAL), batch(3, None, SOFTWARE)
+    assert dearest_first([short, long, software]) == [software, long, short]
 
 
 @pytest.mark.parametrize(("kind", "closings"), [(SOFTWARE, 2), (REAL, 0)])

@@ -88,14 +88,17 @@ def chunk(
 
 
 def dearest_first(batches: Sequence[Batch]) -> list[Batch]:
-    """Long runs start early, so that none is left to finish alone."""
+    """Long runs start early, so that none is left to finish alone.
+
+    Batches that take several cores go before all, or one core would idle while each waits for another.
+    """
 
     def weight(batch: Batch) -> int:
         if isinstance(batch.placement, Skip):
             return 0
         return int(_running_cost(job.case.config for job in batch.jobs) // BATCH_SIZE)
 
-    return sorted(batches, key=weight, reverse=True)
+    return sorted(batches, key=lambda batch: (batch.cores, weight(batch)), reverse=True)
 
 
 def _running_cost(configs: Iterable[GemmConfig]) -> float:

@@ -17,7 +17,7 @@ from runner.system.servers import Server, ServerDied
 CHECKING_PROCESS = "the checking process"
 
 
-@dataclass(eq=False)
+@dataclass
 class _Task:
     batch: Batch
     warning: str = ""  # For each of its results.
@@ -69,14 +69,14 @@ class Pool:
                         yield _with_warning(checked, task.warning)
 
     def _assign(self, waiting: deque[_Task], busy: dict[int, _Task]) -> list[int]:
-        """Gives each idle slot the first task for which there are cores left. Returns those that got one."""
+        """Gives idle slots the next tasks, while there are cores for them. Returns the slots that got one."""
         assigned = []
         for slot in [slot for slot in self._slots if slot not in busy]:
             cores_left = self._cores - sum(task.batch.cores for task in busy.values())
-            if task := next((task for task in waiting if task.batch.cores <= cores_left or not busy), None):
-                waiting.remove(task)
-                busy[slot] = task
-                assigned.append(slot)
+            if not waiting or (busy and waiting[0].batch.cores > cores_left):
+                break
+            busy[slot] = waiting.popleft()
+            assigned.append(slot)
         self._start([slot for slot in assigned if slot not in self._servers])
         return assigned
 

@@ -76,12 +76,12 @@ class Fuzzer:
         sequence = _cut(batches_of_cases(self._seed, self._pipelines(), limit), most_cases)
         self._save()
         try:
-            with contextlib.closing(Finder(self._machine)) as finder:
-                while time.monotonic() < deadline and (drawn := list(islice(sequence, self._machine.processes))):
-                    self._check_round(drawn, deadline)
-                    while bug := next((bug for bug in self.bugs if not bug.is_reduced), None):
+            while time.monotonic() < deadline and (drawn := list(islice(sequence, self._machine.processes))):
+                self._check_round(drawn, deadline)
+                while bug := next((bug for bug in self.bugs if not bug.is_reduced), None):
+                    with contextlib.closing(Finder(self._machine)) as finder:  # No device stays open into a round.
                         self._reduce(finder, bug)
-                        self._save()
+                    self._save()
             self._environment = replace(self._environment, complete=True)
         finally:
             with uninterrupted():
