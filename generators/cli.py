@@ -10,7 +10,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-from generators.config import GemmConfig, type_fields
+from generators.config import GemmConfig, OddRowError
 from generators.default_shapes import default_fields
 from generators.element_types import ELEMENT_TYPES, element_type
 from generators.errors import InputError, exit_status
@@ -20,6 +20,7 @@ from generators.suite import product
 from generators.suite.folder import DEFAULT_FOLDER, folder_files, write_folder
 from generators.suite.selector import variant
 from generators.suite.suite_file import SUFFIX, write_suite
+from generators.type_spellings import MX_FORMATS, type_fields
 
 __all__ = ["DEFAULT_FOLDER", "add_arguments", "execute", "main"]
 
@@ -38,7 +39,7 @@ def _add_type_options(parser: argparse.ArgumentParser) -> None:
         "--dtype",
         action="append",
         metavar="T",
-        help=f"operand type (default f16): {', '.join(ELEMENT_TYPES)}; or a mix, as in f16xi8/f32/f16",
+        help=f"operand type (default f16): {', '.join([*ELEMENT_TYPES, *MX_FORMATS])}; or a mix, as in f16xi8/f32/f16",
     )
     types.add_argument("--acc-type", metavar="T", help="accumulator type (default f32, f64 or i32)")
     result = types.add_mutually_exclusive_group()
@@ -151,10 +152,11 @@ def _from_flags(arguments: argparse.Namespace) -> list[GemmConfig]:
             configs.append(_config(values, raw_accumulators=arguments.raw_accumulators))
         except InputError as error:
             refusals.append(error)
-    # Not every default shape suits a symmetric or vector operand. What the user spelled out must.
-    may_drop_some = not arguments.shape and (arguments.symmetric or arguments.vector)
-    if refusals and not (may_drop_some and configs):
-        raise refusals[0]
+    # Not every default shape suits a symmetric, vector or packed operand. What the user spelled out must.
+    for refusal in refusals:
+        is_of_a_shape = arguments.symmetric or arguments.vector or isinstance(refusal, OddRowError)
+        if arguments.shape or not (is_of_a_shape and configs):
+            raise refusal
     return configs
 
 

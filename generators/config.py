@@ -7,7 +7,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from generators.element_types import ELEMENT_TYPES, element_type
+from generators.element_types import ELEMENT_TYPES
 from generators.errors import InputError
 from generators.operand_types import Types, resolve_types
 from generators.operations.operation import Operation
@@ -19,6 +19,10 @@ MAX_ID_LENGTH = 230  # With a suffix, it still fits a file name.
 _ID = re.compile(r"(\d+)x(\d+)x(\d+)_([NT])([NT])_([^_x]+)(?:x([^_]+))?_([^_]+)_([^_]+)((?:_[^_]+)*)")
 _SWITCHES = {operation.word: operation for operation in OPTIONS if not operation.metavar}
 _VALUED_LONGEST_FIRST = sorted((each for each in OPTIONS if each.metavar), key=lambda each: -len(each.word))
+
+
+class OddRowError(InputError):
+    """A shape that is right for other types."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,7 @@ class GemmConfig:
     symmetric: str | None = None
     lhs_scale: int | str | None = None
     rhs_scale: int | str | None = None
+    scale_element_type: str | None = None
     alpha: float = 1.0
     beta: float | None = None
     accumulate: bool = False
@@ -74,6 +79,7 @@ class GemmConfig:
             accumulator=self.accumulator_element_type,
             result=self.result_element_type,
             scaled=bool(self.lhs_scale or self.rhs_scale),
+            exponents=self.scale_element_type,
         )
         fields.update(
             operand_element_type=types.lhs.name,
@@ -118,22 +124,12 @@ def types_of(config: GemmConfig) -> Types:
     rhs = ELEMENT_TYPES[config.rhs_element_type or config.operand_element_type]
     accumulator = ELEMENT_TYPES[config.accumulator_element_type]
     result = ELEMENT_TYPES[config.result_element_type]
-    return Types(lhs, rhs, accumulator, result)
-
-
-def type_fields(spelling: object) -> dict[str, Any]:
-    """The config fields for `operand[xrhs][/accumulator[/result]]`, as in `f16xi8/f32/f16`."""
-    parts = spelling.split("/") if isinstance(spelling, str) else []
-    if not 1 <= len(parts) <= 3:
-        raise InputError(f"malformed types {spelling!r}: write f16, f16/f32/f32 or f16xi8/f32/f16")
-    lhs, *rhs = re.split("(?<=.)[x×]", parts[0], maxsplit=1)
-    names = zip(("operand", "accumulator", "result"), (lhs, *parts[1:]), strict=False)
-    fields = {f"{role}_element_type": element_type(name).name for role, name in names}
-    return fields | {"rhs_element_type": element_type(rhs[0]).name} if rhs else fields
+    exponents = ELEMENT_TYPES[config.scale_element_type] if config.scale_element_type else None
+    return Types(lhs, rhs, accumulator, result, exponents)
 
 
 def spell_types(config: GemmConfig) -> str:
-    """The inverse of `type_fields`."""
+    """As `type_fields` reads them."""
     return types_of(config).spelling
 
 
@@ -164,10 +160,23 @@ def _check(config: GemmConfig, types: Types, operations: list[Operation]) -> Non
     for operation in operations:
         operation.check(config, types)
     for shape in _shapes(config):
+        _check_whole_bytes(config, types, shape)
         for operation in operations:
             operation.check_shape(config, shape)
     if config.groups and len(config.id) > MAX_ID_LENGTH:
         raise InputError(f"too many groups: the ID would pass the limit of {MAX_ID_LENGTH} characters")
+
+
+def _check_whole_bytes(config: GemmConfig, types: Types, shape: Shape) -> None:
+    """An operand that is passed as bytes keeps its axes, so each of its rows must fill some."""
+    sizes = dict(zip("MNK", shape, strict=True))
+    last_of_lhs = "K" if config.tA == "N" else "M"
+    last_of_rhs = "K" if config.tB == "T" or config.vector == "rhs" else "N"
+    for name, element, axis in (("A", types.lhs, last_of_lhs), ("B", types.rhs, last_of_rhs)):
+        if element.is_passed_as_bytes and sizes[axis] % element.per_byte:
+            raise OddRowError(
+                f"{element.name} is packed in pairs along {name}'s last axis, so {axis} must be even, not {sizes[axis]}"
+            )
 
 
 def _spell(config: GemmConfig, hidden: str) -> str:

@@ -33,6 +33,8 @@ class ElementType:
     has_nan: bool = False
     has_negative_zero: bool = False
     per_byte: int = 1  # How many values are packed into a byte, the first in the lowest bits.
+    is_passed_as_bytes: bool = False  # IREE takes no argument of this type, so a kernel casts one of i8.
+    is_exponent: bool = False  # Its values are the powers of two: no zero and no sign. It is for scales only.
     can_accumulate: bool = False
     can_scale: bool = False  # Whether scales, and so the operands that they multiply, can have this type.
     result: str | None = None  # The default result type, for a type that cannot be one itself.
@@ -152,6 +154,7 @@ def _integer(
 
 
 _HAL_INTEGER = 0x10
+_HAL_OTHER_FLOAT = 0x20
 _HAL_IEEE_FLOAT = 0x21
 
 _F32 = _ieee(
@@ -204,6 +207,40 @@ _RECORDS = (
         hal_code=0x26,
         aliases=("e5m2fnuz", "fp8e5m2fnuz"),
     ),
+    ElementType(
+        name="f4E2M1FN",
+        mlir="f4E2M1FN",
+        numpy="float4_e2m1fn",
+        bits=4,
+        hal_code=_HAL_OTHER_FLOAT,
+        is_float=True,
+        precision=2,
+        min_exponent=0,
+        largest=6,
+        accumulator="f32",
+        aliases=("e2m1", "f4", "fp4", "f4e2m1", "fp4e2m1"),
+        has_negative_zero=True,
+        per_byte=2,
+        is_passed_as_bytes=True,
+        result="f32",
+    ),
+    ElementType(
+        name="f8E8M0FNU",
+        mlir="f8E8M0FNU",
+        numpy="float8_e8m0fnu",
+        bits=8,
+        hal_code=0x28,
+        is_float=True,
+        precision=1,
+        min_exponent=-127,
+        largest=2.0**127,
+        accumulator="f32",
+        aliases=("e8m0", "ue8m0", "f8e8m0"),
+        signed=False,
+        has_nan=True,
+        is_exponent=True,
+        result="f32",
+    ),
     _integer("i4", numpy="int4", bits=4, per_byte=2, aliases=("s4", "si4")),
     _integer("i8", numpy="int8", bits=8, aliases=("s8", "si8")),
     _integer("i16", numpy="int16", bits=16, aliases=("s16", "si16")),
@@ -215,20 +252,24 @@ _RECORDS = (
 ELEMENT_TYPES = {record.name: record for record in _RECORDS}
 
 
-def _plain(spelling: str) -> str:
+def plain_spelling(spelling: str) -> str:
     return spelling.strip().lower().removeprefix("torch.").replace("_", "")
 
 
 # Reversed, so that "float32" means f32 and not tf32, which is stored in it.
 _SPELLINGS = {
-    _plain(spelling): record
+    plain_spelling(spelling): record
     for record in reversed(_RECORDS)
     for spelling in (record.name, record.numpy, *record.aliases)
 }
 
 
-def element_type(name: object) -> ElementType:
+def find_element_type(name: str) -> ElementType | None:
     """The record for MLIR's name of a type, or for one of its usual other spellings."""
-    if isinstance(name, str) and (record := ELEMENT_TYPES.get(name) or _SPELLINGS.get(_plain(name))):
+    return ELEMENT_TYPES.get(name) or _SPELLINGS.get(plain_spelling(name))
+
+
+def element_type(name: object) -> ElementType:
+    if isinstance(name, str) and (record := find_element_type(name)):
         return record
     raise unknown("element type", name, ELEMENT_TYPES)

@@ -1,4 +1,4 @@
-"""The four element types of a GEMM: their defaults, and which of them go together."""
+"""The element types of a GEMM: their defaults, and which of them go together."""
 
 from functools import cache
 from typing import NamedTuple
@@ -12,13 +12,24 @@ class Types(NamedTuple):
     rhs: ElementType
     accumulator: ElementType
     result: ElementType
+    exponents: ElementType | None = None  # The type of the scales, if they are powers of two.
+
+    @property
+    def elements(self) -> list[ElementType]:
+        return [element for element in self if element]
+
+    @property
+    def scale(self) -> ElementType:
+        return self.exponents or self.dequantized
 
     @property
     def dequantized(self) -> ElementType:
-        """The type of scales, and of an operand once it is converted or scaled.
+        """The type of an operand once it is converted or scaled, and of scales that have no type of their own.
 
         Integer weights take the float type of the other operand, as in W4A16, where it holds them.
         """
+        if self.exponents:
+            return self.accumulator
         for activations, weights in ((self.lhs, self.rhs), (self.rhs, self.lhs)):
             if activations.can_scale and not weights.is_float and activations.holds(weights):
                 return activations
@@ -30,7 +41,9 @@ class Types(NamedTuple):
         return f"{operands}/{self.accumulator.name}/{self.result.name}"
 
 
-def resolve_types(*, lhs: str, rhs: str | None, accumulator: str, result: str, scaled: bool) -> Types:
+def resolve_types(
+    *, lhs: str, rhs: str | None, accumulator: str, result: str, scaled: bool, exponents: str | None
+) -> Types:
     """The records for these names, with a default for each that is empty. They must go together."""
     lhs = element_type(lhs).name
     return _resolve(
@@ -39,23 +52,27 @@ def resolve_types(*, lhs: str, rhs: str | None, accumulator: str, result: str, s
         accumulator=element_type(accumulator).name if accumulator else "",
         result=element_type(result).name if result else "",
         scaled=scaled,
+        exponents=exponents,
     )
 
 
 @cache  # A suite has very many configs, and few combinations of types.
-def _resolve(*, lhs: str, rhs: str, accumulator: str, result: str, scaled: bool) -> Types:
+def _resolve(*, lhs: str, rhs: str, accumulator: str, result: str, scaled: bool, exponents: str | None) -> Types:
     lhs_type, rhs_type = element_type(lhs), element_type(rhs)
     leading = max(lhs_type, rhs_type, key=lambda operand: (operand.is_float, operand.bits))
     usual_accumulator = "f32" if scaled and not leading.is_float else leading.accumulator
     accumulator_type = element_type(accumulator or usual_accumulator)
-    result_type = element_type(result) if result else _default_result(leading, accumulator_type)
-    types = Types(lhs=lhs_type, rhs=rhs_type, accumulator=accumulator_type, result=result_type)
+    result_type = element_type(result) if result else _default_result(leading, accumulator_type, bool(exponents))
+    scale_type = element_type(exponents) if exponents else None
+    types = Types(lhs=lhs_type, rhs=rhs_type, accumulator=accumulator_type, result=result_type, exponents=scale_type)
     if conflict := _conflict(types, scaled):
         raise InputError(f"types {types.spelling} don't go together: {conflict}")
     return types
 
 
-def _default_result(operand: ElementType, accumulator: ElementType) -> ElementType:
+def _default_result(operand: ElementType, accumulator: ElementType, has_exponents: bool) -> ElementType:
+    if has_exponents and operand.bits <= 8:  # A result has no scales to give it a range.
+        return accumulator
     usual = element_type(operand.result or operand.name)
     return usual if _truncates_to(accumulator, usual) else accumulator
 
@@ -66,6 +83,9 @@ def _truncates_to(accumulator: ElementType, result: ElementType) -> bool:
 
 def _conflict(types: Types, scaled: bool) -> str | None:
     accumulator, result = types.accumulator, types.result
+    for element in (types.lhs, types.rhs, accumulator, result):
+        if element.is_exponent:
+            return f"{element.name} is for scales only"
     if not accumulator.can_accumulate:
         return f"{accumulator.name} cannot be an accumulator"
     if scaled and not accumulator.can_scale:
@@ -74,6 +94,8 @@ def _conflict(types: Types, scaled: bool) -> str | None:
         return "float operands need a float accumulator, and unscaled integers an integer one"
     if not (accumulator.holds(types.lhs) and accumulator.holds(types.rhs)):
         return f"the accumulator, {accumulator.name}, cannot hold every operand value"
+    if types.exponents and not accumulator.holds(types.exponents):
+        return f"the accumulator, {accumulator.name}, cannot hold every scale of {types.exponents.name}"
     if result.result:
         return f"{result.name} is for operands only"
     if not _truncates_to(accumulator, result):

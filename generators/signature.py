@@ -1,10 +1,10 @@
 """The tensors that a kernel takes and returns. The emitter and the oracle share only this."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from generators.config import GemmConfig, operations_of, problems, types_of
-from generators.element_types import ElementType
+from generators.element_types import ELEMENT_TYPES, ElementType
 from generators.sizes import ceil_div
 
 
@@ -20,6 +20,15 @@ class Tensor:
     @property
     def nbytes(self) -> int:
         return ceil_div(math.prod(self.shape), self.element.per_byte) * ceil_div(self.element.bits, 8)
+
+    @property
+    def as_passed(self) -> "Tensor":
+        """What a compiled kernel takes. It has the same bytes."""
+        if not self.element.is_passed_as_bytes:
+            return self
+        *outer, last = self.shape
+        shape = *outer, last // self.element.per_byte
+        return replace(self, name=f"{self.name}_bytes", shape=shape, element=ELEMENT_TYPES["i8"])
 
 
 @dataclass(frozen=True)

@@ -104,7 +104,7 @@ def test_no_code_to_read_is_a_failure(check, wrapped_compiler):
 )
 def test_instructions_that_no_release_emits_on_demand(target, types, code, is_wrong):
     target = Target.parse(target)
-    dispatch = read_dispatch(target.backend.instruction_set, "matmul", code)
+    dispatch = read_dispatch(target.instruction_set, "matmul", code)
     case = Case(GemmConfig.parse(f"16x16x16_NN_{types}"))
     assert len(dispatch.matrix) == 1
     assert bool(list(violations(case, target, Evidence((dispatch,)), allow_tf32=False))) is is_wrong

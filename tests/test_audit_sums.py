@@ -49,7 +49,7 @@ def audit(request, tmp_path):
         output = toolchain.compile("".join(mlir_by_id.values()))
         assert output.product, output.finished.output
         configs = {kernel_name(config): config for config in map(GemmConfig.parse, mlir_by_id)}
-        evidence = read_evidence(target.backend.instruction_set, output.dumps, list(configs))
+        evidence = read_evidence(target.instruction_set, output.dumps, list(configs))
         assert not [name for name in configs if evidence[name].matrix]
         return {
             config.id: [each.found for each in violations(Case(config), target, evidence[name], allow_tf32=False)]
@@ -207,7 +207,7 @@ SNIPPETS = {
 def test_code_that_the_compiler_does_not_emit_on_demand(name):
     case, (target, lines), narrow_type = SNIPPETS[name]
     target, code = Target.parse(target), "".join(f"  {line}\n" for line in lines)
-    evidence = Evidence((read_dispatch(target.backend.instruction_set, "matmul", "", code),))
+    evidence = Evidence((read_dispatch(target.instruction_set, "matmul", "", code),))
     found = violations(Case(GemmConfig.parse(f"4x4x{case}")), target, evidence, allow_tf32=False)
     assert [each.found for each in found if each.rule is AuditRule.NARROW_ADDS] == (
         [narrow_type] if narrow_type else []

@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 import generators
 import runner
 from generators import GemmConfig, emit_mlir
-from generators.config import kernel_name, spell_types, type_fields
+from generators.config import kernel_name, spell_types
 from generators.errors import InputError
 from generators.options import OPTIONS
+from generators.type_spellings import type_fields
 from tests.support import configs
 
 

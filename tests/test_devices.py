@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from runner.backends.backend import Device, Needs
-from runner.backends.drivers import NoGpu, load_driver
+from runner.backends.drivers import NoDevice, load_driver
 from runner.backends.targets import BACKENDS, Target, backend_of_uri
 from runner.device.discovery import Present, find_devices
 from runner.engine.machine import Machine
@@ -92,7 +92,7 @@ def test_a_uri_that_two_devices_have_is_the_first_ones(monkeypatch):
 
 
 def test_a_driver_that_is_absent_is_said_to_be():
-    with pytest.raises(NoGpu, match=r"^its driver is not installed$"):
+    with pytest.raises(NoDevice, match=r"^its driver is not installed$"):
         load_driver(["libgemmcheck-absent.so", "/absent/libgemmcheck-absent.so"])
 
 

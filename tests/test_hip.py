@@ -13,7 +13,7 @@ from generators.config import kernel_name
 from generators.signature import signature
 from generators.suite.case import Case
 from runner.backends.backend import Device
-from runner.backends.drivers import NoGpu
+from runner.backends.drivers import NoDevice
 from runner.backends.rocm import ROCM
 from runner.backends.targets import Target
 from runner.compiler.toolchain import BuildSpec
@@ -97,7 +97,7 @@ def test_a_library_that_only_iree_misses(gemmcheck, library, tmp_path):
 def test_a_broken_library_is_not_called_absent(monkeypatch, tmp_path):
     (tmp_path / "libamdhip64.so").write_text("damaged")
     monkeypatch.setenv("IREE_HIP_DYLIB_PATH", str(tmp_path))
-    with pytest.raises(NoGpu, match="installed, but does not load"):
+    with pytest.raises(NoDevice, match="installed, but does not load"):
         ROCM.gpus.probe()
 
 

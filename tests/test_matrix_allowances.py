@@ -75,7 +75,7 @@ def test_a_kernel_without_one_must_keep_every_bit_of_its_sums(gemmcheck, check, 
 )
 def test_the_instruction_decides_and_not_the_operands(target, types, code, due):
     target = Target.parse(target)
-    evidence = Evidence((read_dispatch(target.backend.instruction_set, "matmul", code),))
+    evidence = Evidence((read_dispatch(target.instruction_set, "matmul", code),))
     config = GemmConfig.parse(f"16x16x16_NN_{types}")
     assert granted(config, target.names, (), evidence.matrix_operands) == tuple(due.split())
 

@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from generators.config import type_fields
 from generators.element_types import element_type
 from generators.errors import InputError
 from generators.importers import log
@@ -18,6 +17,7 @@ from generators.importers.tally import Tally
 from generators.options import OPTIONS, size
 from generators.suite.product import MAX_CASES
 from generators.suite.selector import variant
+from generators.type_spellings import type_fields
 
 _DELIMITERS = ",;\t| "
 _MAX_HEADER_LENGTH = 20_000

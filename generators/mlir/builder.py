@@ -1,4 +1,4 @@
-"""Writes linalg on tensors, in spellings that every IREE release from 3.1 on reads."""
+"""Writes linalg on tensors, in spellings that every IREE release from 3.1 on reads, if it has the types."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -81,6 +81,11 @@ class Scalars:
             cast = "extsi" if source.signed else "extui"
         return self.let(name, f"arith.{cast} {value} : {source.mlir} to {target.mlir}")
 
+    def widen_scaled(self, name: str, value: str, source: ElementType, scale: str, exponents: ElementType) -> str:
+        """Likewise, times a scale of the type `exponents`."""
+        types = f"{source.mlir}, {exponents.mlir} to {self.element.mlir}"
+        return self.let(name, f"arith.scaling_extf {value}, {scale} : {types}")
+
     def index(self, name: str, axis: str) -> str:
         """The position along an axis, which is 0 if a vector lacks it."""
         if axis not in self.axes:
@@ -113,6 +118,10 @@ class Elementwise(Scalars):
         source, self.element = self.element, element
         self.value = self.widen("converted", self.value, source)
 
+    def convert_scaled(self, element: ElementType, scale: str, exponents: ElementType) -> None:
+        source, self.element = self.element, element
+        self.value = self.widen_scaled("scaled", self.value, source, scale, exponents)
+
     def zero(self) -> str:
         """Defined once, however many operations ask."""
         self._zero = self._zero or self.constant("nothing", 0)
@@ -136,6 +145,38 @@ class Tensors:
         sizes = [self._measure(axis) for axis, n in zip(like.axes, like.sizes, strict=True) if n == "?"]
         value = like._replace(element=element)
         return value._replace(name=self.let(f"{name}_empty", f"tensor.empty({', '.join(sizes)}) : {value.type}"))
+
+    def cast_bytes(self, stored: Value, packed: Value) -> None:
+        """Defines `packed`, which has several values for each byte along its last axis."""
+        name, stored_sizes = packed.name.removeprefix("%").removesuffix(self._suffix), []
+        for position, axis in enumerate(stored.axes):
+            if stored.sizes[position] == "?":
+                index = self.let(f"{name}_{axis}_axis", f"arith.constant {position} : index")
+                stored_sizes.append(self.let(f"{name}_{axis}", f"tensor.dim {stored.name}, {index} : {stored.type}"))
+        packed_sizes = list(stored_sizes)
+        if stored.sizes[-1] == "?":
+            per_byte = self.let(f"{name}_per_byte", f"arith.constant {packed.element.per_byte} : index")
+            packed_sizes[-1] = self.let(f"{name}_row", f"arith.muli {stored_sizes[-1]}, {per_byte} : index")
+        source, result = stored.type + _braced(stored_sizes), packed.type + _braced(packed_sizes)
+        self.let(name, f"iree_tensor_ext.bitcast {stored.name} : {source} -> {result}")
+
+    def split_k(self, name: str, value: Value, block: int) -> Value:
+        """With K, which must be static, as the axis S of its blocks and then the k within one."""
+        position = value.axes.index("K")
+        sizes = (
+            *value.sizes[:position],
+            str(int(value.sizes[position]) // block),
+            str(block),
+            *value.sizes[position + 1 :],
+        )
+        split = value._replace(axes=value.axes.replace("K", "SK"), sizes=sizes)
+        groups = [[number] for number in range(len(split.axes))]
+        groups[position : position + 2] = [[position, position + 1]]
+        shape = ", ".join(self._measure(axis) if n == "?" else n for axis, n in zip(split.axes, sizes, strict=True))
+        operation = (
+            f"tensor.expand_shape {value.name} {groups} output_shape [{shape}]\n    : {value.type} into {split.type}"
+        )
+        return split._replace(name=self.let(name, operation))
 
     def generic(self, name: str, body: Scalars, *, yielded: str, output: Value, attribute: str = "") -> Value:
         """In the body, the output's element is `%out`."""
@@ -164,9 +205,13 @@ class Tensors:
         return f"%{axis}{self._suffix}"
 
 
+def _braced(dynamic_sizes: Sequence[str]) -> str:
+    return "{" + ", ".join(dynamic_sizes) + "}" if dynamic_sizes else ""
+
+
 def indexing_maps(loops: str, values: Sequence[Value]) -> str:
     def affine_map(value: Value) -> str:
-        indices = (f"k floordiv {value.block}" if axis == "S" else axis.lower() for axis in value.axes)
+        indices = (f"k floordiv {value.block}" if axis == "S" and value.block else axis.lower() for axis in value.axes)
         return f"affine_map<({', '.join(loops.lower())}) -> ({', '.join(indices)})>"
 
     return f"indexing_maps = [{', '.join(map(affine_map, values))}]"

@@ -25,12 +25,17 @@ def emit_mlir(config: GemmConfig, *, compilation_info: str | None = None) -> str
         inputs = {tensor.name: argument(tensor, config.dynamic, suffix) for tensor in tensors.arguments}
         result = argument(tensors.results[0], config.dynamic, suffix)
         code = Tensors([inputs["lhs"], inputs["rhs"]], suffix)
-        lhs = _prepare(code, problem, "lhs", inputs)
-        rhs = _prepare(code, problem, "rhs", inputs)
-        start = _initial_sums(code, problem, inputs, result)
-        sums = _contract(code, lhs, rhs, start, attribute)
+        for tensor in tensors.arguments:
+            arguments.append(argument(tensor.as_passed, config.dynamic, suffix))
+            if tensor.element.is_passed_as_bytes:
+                code.cast_bytes(arguments[-1], inputs[tensor.name])
+        if block := _common_block(problem):
+            start = _initial_sums(code, problem, inputs, result)
+            sums = _contract_blocks(code, inputs, block, start, attribute)
+        else:
+            lhs, rhs = (_prepare(code, problem, name, inputs) for name in ("lhs", "rhs"))
+            sums = _contract(code, lhs, rhs, _initial_sums(code, problem, inputs, result), attribute)
         results.append(_finish(code, problem, sums, inputs))
-        arguments += inputs.values()
         lines += code.lines
     parameters = ",\n".join(f"    {value.name}: {value.type}" for value in arguments)
     types = ", ".join(value.type for value in results)
@@ -96,6 +101,26 @@ def _contract(code: Tensors, lhs: Value, rhs: Value, start: Value, attribute: st
     body = Scalars(axes=loops, element=start.element, sources={"a": lhs, "b": rhs})
     a, b = body.widen("a_wide", "%a", lhs.element), body.widen("b_wide", "%b", rhs.element)
     total = body.add("sum", "%out", body.multiply("product", a, b))
+    return code.generic("sums", body, yielded=total, output=start, attribute=attribute)
+
+
+def _common_block(config: GemmConfig) -> int | None:
+    """Its size, if both operands have exponents for the same whole blocks of K."""
+    block = config.lhs_scale
+    if not config.scale_element_type or not isinstance(block, int) or block != config.rhs_scale:
+        return None
+    return block if config.K % block == 0 and "K" not in config.dynamic else None
+
+
+def _contract_blocks(code: Tensors, inputs: dict[str, Value], block: int, start: Value, attribute: str) -> Value:
+    """One op that scales and multiplies, which is the form that IREE maps to scaled matrix instructions."""
+    a, b = (code.split_k(f"{name}_blocks", inputs[name], block) for name in ("lhs", "rhs"))
+    a_scale, b_scale = inputs["lhs_scale"], inputs["rhs_scale"]
+    sources = {"a": a, "b": b, "a_scale": a_scale, "b_scale": b_scale}
+    body = Scalars(axes=start.axes + "SK", element=start.element, sources=sources)
+    a_scaled = body.widen_scaled("a_scaled", "%a", a.element, "%a_scale", a_scale.element)
+    b_scaled = body.widen_scaled("b_scaled", "%b", b.element, "%b_scale", b_scale.element)
+    total = body.add("sum", "%out", body.multiply("product", a_scaled, b_scaled))
     return code.generic("sums", body, yielded=total, output=start, attribute=attribute)
 
 

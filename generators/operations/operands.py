@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from generators.element_types import ELEMENT_TYPES, find_element_type
 from generators.errors import InputError
 from generators.operations.operation import Choice, Operation
 from generators.operations.shapes import in_order
@@ -13,6 +14,7 @@ from generators.sizes import Shape, ceil_div, size
 if TYPE_CHECKING:
     from generators.config import GemmConfig
     from generators.mlir.builder import Elementwise
+    from generators.operand_types import Types
     from generators.signature import Declarations
 
 _OUTER_AXIS = {"lhs": "M", "rhs": "N"}  # The axis of each operand that the result has too.
@@ -107,14 +109,19 @@ class Scale(Operation):
         tensors.add(
             self.field,
             axes=tensors.batch_axis(self.operand) + _OUTER_AXIS[self.operand] + "S",
-            element=tensors.types.dequantized,
+            element=tensors.types.scale,
             blocks=ceil_div(config.K, block) if block else None,
         )
 
     def emit_operand(self, operand: Elementwise, config: GemmConfig) -> None:
-        if operand.name == self.operand:
-            operand.convert(operand.inputs[self.field].element)
-            scale = operand.read("scale", self.field, block=self._block(config))
+        if operand.name != self.operand:
+            return
+        scale = operand.read("scale", self.field, block=self._block(config))
+        element = operand.inputs[self.field].element
+        if element.is_exponent:
+            operand.convert_scaled(ELEMENT_TYPES[config.accumulator_element_type], scale, element)
+        else:
+            operand.convert(element)
             operand.value = operand.multiply("scaled", operand.value, scale)
 
     def _block(self, config: GemmConfig) -> int | None:
@@ -123,9 +130,34 @@ class Scale(Operation):
         return value if isinstance(value, int) else None
 
 
+class ScaleElementType(Choice):
+    """The fuzzer draws it with the other types."""
+
+    field = "scale_element_type"
+    word = "scale"
+    help = "scales are powers of two of this type, as in the MX formats"
+
+    def __init__(self) -> None:
+        super().__init__(spellings={"f8E8M0FNU": "E8M0"})
+
+    def convert(self, value: Any) -> str:
+        element = find_element_type(value) if isinstance(value, str) else None
+        return super().convert(element.name if element else value)
+
+    def check(self, config: GemmConfig, types: Types) -> None:
+        scaled = [element for element, block in ((types.lhs, config.lhs_scale), (types.rhs, config.rhs_scale)) if block]
+        if not scaled:
+            raise InputError(f"{self.field} needs lhs_scale or rhs_scale")
+        if any(not element.is_float or element.bits >= types.accumulator.bits for element in scaled):
+            raise InputError(f"{self.value(config)} scales only floats that are narrower than the accumulator")
+        if config.symmetric:
+            raise InputError(f"{self.value(config)} scales do not go with a symmetric operand")
+
+
 OPERAND_OPERATIONS = (
     Vector(),
     Symmetric(),
     Scale("lhs", word="scaleA", help="scale A per row, or per block of K", fuzz_odds=0.06),
     Scale("rhs", word="scaleB", help="scale B per output column, or per block of K", fuzz_odds=0.12),
+    ScaleElementType(),
 )

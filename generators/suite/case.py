@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from generators.config import GemmConfig
 from generators.mlir import emit_mlir
+from generators.suite.pins import Pin
 
 TIERS = ("quick", "nightly")
 
@@ -25,6 +26,7 @@ class Pipeline:
     compilation_info: str | None = None
     targets: tuple[str, ...] = ()  # Empty for all.
     iree: str = ""  # The releases that have it, as in ">=3.8".
+    pin: Pin | None = None  # What its `compilation_info` was made from, if a suite did not spell that out.
 
 
 class RequiredInstruction(NamedTuple):

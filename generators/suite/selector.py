@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from generators.config import GemmConfig, spell_types, type_fields
+from generators.config import GemmConfig, spell_types
 from generators.element_types import element_type
 from generators.errors import InputError, unknown
 from generators.options import OPTIONS, shape, size
 from generators.suite.tables import Table
+from generators.type_spellings import type_fields
 
 VARIANTS = ("NN", "NT", "TN", "TT")
 
@@ -26,7 +27,12 @@ def _transpose(value: object) -> object:
 
 def _type_triple(value: Any) -> str:
     """A config fills in the types that a spelling leaves out."""
-    return spell_types(GemmConfig(M=1, N=1, K=1, **type_fields(value)))
+    return _types(GemmConfig(M=2, N=2, K=2, **type_fields(value)))
+
+
+def _types(config: GemmConfig) -> str:
+    """`mxfp8` says more than its element type does."""
+    return spell_types(config) + (f" with {config.scale_element_type} scales" if config.scale_element_type else "")
 
 
 def _type_name(value: object) -> str:
@@ -58,6 +64,7 @@ _DERIVED: dict[str, Callable[[GemmConfig], Any]] = {
     "shape": lambda config: (config.M, config.N, config.K),
     "variant": lambda config: config.tA + config.tB,
     "types": spell_types,
+    "types_with_scales": _types,
     "rhs_element_type": lambda config: config.rhs_element_type or config.operand_element_type,
     "mixed": lambda config: config.rhs_element_type is not None,
 }
@@ -69,7 +76,8 @@ _BOUNDS: dict[str, Callable[[int, int], bool]] = {
 }
 _BOUND_WORDS = {"min": "at least", "max": "at most", "multiple_of": "a multiple of"}
 
-_EITHER = {"operands": ("operand_element_type", "rhs_element_type")}  # A condition that one of these must meet.
+# A condition that one of these must meet.
+_EITHER = {"operands": ("operand_element_type", "rhs_element_type"), "types": ("types", "types_with_scales")}
 _SIZES = ("M", "N", "K", "batch")  # The fields that take bounds.
 
 

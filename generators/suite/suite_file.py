@@ -6,14 +6,17 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from generators.config import GemmConfig, type_fields
+from generators.config import GemmConfig
 from generators.errors import InputError, unknown
 from generators.files import read_text, write_atomically
 from generators.options import OPTIONS, shape, size
 from generators.suite import product
 from generators.suite.case import TIERS, Case, Pipeline, RequiredInstruction
+from generators.suite.pin_block import PinBlock
+from generators.suite.pins import MOST_TILES, Codegen, Tiling
 from generators.suite.selector import Selector, variant
 from generators.suite.tables import Table, toml_string
+from generators.type_spellings import type_fields
 
 FORMAT = 1
 SUFFIX = ".gemm.toml"
@@ -33,6 +36,7 @@ _AXES: dict[str, Callable[[Any], dict[str, Any]]] = {
     "variants": lambda value: product.variant_fields(variant(value)),
     **{option.field: _single(option.field, option.normalize) for option in OPTIONS},
 }
+_OPEN_TO_PINS = ("variants", "accumulate", "bias", "relu")
 _SETTINGS = (
     "reason",
     "tier",
@@ -56,6 +60,7 @@ class TargetMention(NamedTuple):
 class Suite(NamedTuple):
     cases: list[Case]
     mentions: list[TargetMention]
+    pin_blocks: list[PinBlock]
 
 
 def built_in_suites() -> dict[str, Path]:
@@ -65,12 +70,13 @@ def built_in_suites() -> dict[str, Path]:
 def read_suite(path: Path) -> Suite:
     """Every case of every tier. The size is checked before anything is expanded."""
     suite = Table.read(path, FORMAT)
-    suite.allow_keys(("format", "description", "pipelines", "cases"))
+    suite.allow_keys(("format", "description", "pipelines", "cases", "intrinsics"))
     pipelines = _pipelines(suite)
     built_in = path.resolve().parent == BUILT_IN_FOLDER and path.name.endswith(SUFFIX)
     origin = path.name.removesuffix(SUFFIX) if built_in else str(path)
     blocks = [(block, _axes(block)) for block in suite.tables("cases")]
-    if not blocks:
+    pin_blocks = [_pin_block(block, origin) for block in suite.tables("intrinsics")]
+    if not blocks and not pin_blocks:
         raise InputError(f"{path}:1: the suite has no [[cases]]")
     total = 0
     for block, axes in blocks:
@@ -79,7 +85,7 @@ def read_suite(path: Path) -> Suite:
         with block.at():
             product.check_count(total)
     cases = [case for block, axes in blocks for case in _cases(block, axes, pipelines, origin)]
-    return Suite(cases, list(_mentions(suite)))
+    return Suite(cases, list(_mentions(suite)), pin_blocks)
 
 
 def read_pipelines(path: Path) -> dict[str, Pipeline]:
@@ -132,7 +138,7 @@ def _pipelines(suite: Table) -> dict[str, Pipeline]:
 
 def _mentions(suite: Table) -> Iterator[TargetMention]:
     pipelines = suite.table("pipelines")
-    for table in [*map(pipelines.table, pipelines.values), *suite.tables("cases")]:
+    for table in [*map(pipelines.table, pipelines.values), *suite.tables("cases"), *suite.tables("intrinsics")]:
         for key in ("targets", "compile_only"):
             for pattern in table.texts(key):
                 yield TargetMention(pattern, table.place(key), needs_audit=False)
@@ -159,8 +165,12 @@ def _axes(block: Table) -> list[product.Axis]:
     with block.at():
         if sizes not in (["shapes"], ["M", "N", "K"]) and (given or "ids" not in block.values):
             raise InputError("a [[cases]] block needs `shapes`, or all of `M`, `N` and `K`, or only `ids`")
+    return _listed(block, given)
+
+
+def _listed(block: Table, keys: Iterable[str]) -> list[product.Axis]:
     axes: list[product.Axis] = []
-    for key in given:
+    for key in (key for key in keys if key in block.values):
         with block.at(key):
             if not block.list_of(key):
                 raise InputError(f"{key} is empty, which would leave no case")
@@ -168,10 +178,44 @@ def _axes(block: Table) -> list[product.Axis]:
     return axes
 
 
-def _cases(block: Table, axes: list[product.Axis], pipelines: dict[str, Pipeline], origin: str) -> Iterator[Case]:
+def _tier(block: Table) -> str:
     with block.at("tier"):
         if (tier := block.text("tier", "quick")) not in TIERS:
             raise unknown("tier", tier, TIERS)
+    return tier
+
+
+def _pin_block(block: Table, origin: str) -> PinBlock:
+    block.allow_keys(("reason", "tier", "targets", "compile_only", "codegen", "subgroups", "tiles", *_OPEN_TO_PINS))
+    with block.at("codegen"):
+        for name in set(block.texts("codegen")) - set(Codegen):
+            raise unknown("codegen pipeline", name, Codegen)
+    (rows, columns), (m, n, k) = _counts(block, "subgroups", "MN"), _counts(block, "tiles", "MNK")
+    template = Case(
+        GemmConfig(1, 1, 1),
+        origin=origin,
+        tier=_tier(block),
+        targets=block.texts("targets"),
+        compile_only=block.texts("compile_only"),
+    )
+    return PinBlock(
+        tiling=Tiling((rows, columns), (m, n, k)),
+        codegens=tuple(map(Codegen, block.texts("codegen"))) or tuple(Codegen),
+        variations=list(product.combinations(_listed(block, _OPEN_TO_PINS))),
+        template=template,
+    )
+
+
+def _counts(block: Table, key: str, axes: str) -> list[int]:
+    counts = block.list_of(key) if key in block.values else [1] * len(axes)
+    with block.at(key):
+        if len(counts) != len(axes) or not all(type(count) is int and 1 <= count <= MOST_TILES for count in counts):
+            raise InputError(f"{key} needs a number from 1 to {MOST_TILES} for each of {', '.join(axes)}")
+    return counts
+
+
+def _cases(block: Table, axes: list[product.Axis], pipelines: dict[str, Pipeline], origin: str) -> Iterator[Case]:
+    tier = _tier(block)
     with block.at("pipelines"):
         names = block.texts("pipelines") or ("default",)
         for name in set(names) - pipelines.keys():

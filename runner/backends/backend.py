@@ -5,7 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from generators.suite.pins import Codegen
 from runner.backends.instruction_set import InstructionSet
+
+MX_TYPES = ("f4E2M1FN", "f8E8M0FNU")
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Device:
     is_software: bool = False
     is_integrated: bool = False
     hangs_on_empty_allocation: bool = False
+    most_multiply_adds: int | None = None  # Of a case, for a device that interprets its code.
 
 
 class Gpus(NamedTuple):
@@ -36,7 +40,7 @@ class Gpus(NamedTuple):
 
     # What one is called in a message.
     noun: str
-    # Asks the vendor's driver, in a process of its own. Raises NoGpu if there is no driver that works.
+    # Asks the vendor's driver, in a process of its own. Raises NoDevice if there is no driver that works.
     probe: Callable[[], list[Device]]
     # From a probed device, its position, and the URIs that IREE's runtime lists. None if IREE cannot open it.
     uri_of: Callable[[Device, int, Sequence[str]], str | None]
@@ -68,6 +72,9 @@ class Backend:
     nicknames: Mapping[str, str] = field(default_factory=dict)
     # What marks a name as one of its architectures, though we do not know of it.
     architecture_prefix: str | None = None
+    # From a feature that follows an architecture, as in `aarch64+i8mm`, the features that it implies besides.
+    # None if its architectures take no features.
+    implied_by: Callable[[str], Sequence[str]] | None = None
     # Those whose modules also run on an architecture's GPUs, the best first.
     older_than: Callable[[str], Sequence[str]] = lambda _: ()
 
@@ -76,13 +83,18 @@ class Backend:
     # From a module that the compiler has annotated with its target.
     # With None, no case is executed, and the run fails.
     read_needs: Callable[[str], Needs | None]
-    # None if the emitted code is not audited.
-    instruction_set: InstructionSet | None
+    # Of an architecture. None if its code is not audited.
+    instruction_set_of: Callable[[str], InstructionSet | None]
+    # A case that has one of these element types, and that the compiler refuses, is unsupported.
+    lacks_types: tuple[str, ...] = ()
+    # The pipelines in which an intrinsic can be pinned.
+    codegens: tuple[Codegen, ...] = ()
     # Whether its kernels are LLVM IR of a kind that `runner/emulator` executes.
     is_emulated: bool = False
 
     drivers: tuple[str, ...]  # IREE's, the usual one first.
     gpus: Gpus | None  # None if modules run on the host's CPU.
+    most_multiply_adds: int | None = None  # Of a case on the host's CPU, if its code is interpreted.
     # Why a device cannot run a module with these needs, or "". Running it anyway can give wrong values silently.
     misfit: Callable[[Device, Needs], str]
     # Whether the driver compiles at load, so that one kernel that it refuses takes its module along.

@@ -1,9 +1,13 @@
-"""CPUs, through LLVM. Their code is not audited, since it is executed."""
+"""CPUs, through LLVM. An architecture is one of LLVM's CPUs or a kind of machine, and then any features."""
 
 import re
+from typing import NamedTuple
 
 from generators.suite.versions import in_range
+from runner.backends import arm
 from runner.backends.backend import Backend, Device, Needs, first_group
+from runner.backends.instruction_set import InstructionSet
+from runner.system import host
 
 _LLVM_CPUS = """
     generic x86-64 x86-64-v2 x86-64-v3 x86-64-v4 nehalem westmere sandybridge ivybridge haswell broadwell skylake
@@ -12,23 +16,65 @@ _LLVM_CPUS = """
     sierraforest znver1 znver2 znver3 znver4 znver5
 """
 
+
+class _Machine(NamedTuple):
+    """The least CPU of a kind, which any host can compile for."""
+
+    cpu: str
+    features: tuple[str, ...] = ()
+    flags: tuple[str, ...] = ()
+
+
+_MACHINES = {
+    arm.MACHINE: _Machine("generic"),
+    "riscv64": _Machine("generic-rv64", features=("m", "a", "f", "d", "c"), flags=("--iree-llvmcpu-target-abi=lp64d",)),
+}
+
 # LLVM's names for the features that a kernel's code may use, and Linux's where they differ.
 _CODE_FEATURES = re.compile(
-    r"sse|ssse|avx(?!10)|amx|fma|f16c|bmi|xop|gfni|movbe|popcnt|lzcnt|sve|sme|i8mm|bf16|dotprod|fullfp16"
+    r"sse|ssse|avx(?!10)|amx|fma|f16c|bmi|xop|gfni|movbe|popcnt|lzcnt"
+    r"|sve|sme|i8mm|bf16|dotprod|fullfp16|fp16fml|f32mm|f64mm|fp8|mops|cssc"
 )
-_LINUX_NAMES = {"sse3": "pni", "bmi": "bmi1", "lzcnt": "abm", "dotprod": "asimddp", "fullfp16": "asimdhp"}
+_LINUX_NAMES = {
+    "sse3": "pni",
+    "bmi": "bmi1",
+    "lzcnt": "abm",
+    "dotprod": "asimddp",
+    "fullfp16": "asimdhp",
+    "fp16fml": "asimdfhm",
+}
 
 
 def _compiler_flags(architecture: str, version: str) -> tuple[str, ...]:
-    cpu = f"--iree-llvmcpu-target-cpu={architecture or 'host'}"
     if in_range(version, "<3.4"):
-        return "--iree-hal-target-backends=llvm-cpu", cpu
-    return "--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=llvm-cpu", cpu
+        flags = ["--iree-hal-target-backends=llvm-cpu"]
+    else:
+        flags = ["--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=llvm-cpu"]
+    cpu, *features = architecture.split("+")
+    if machine := _MACHINES.get(cpu):
+        flags += [f"--iree-llvmcpu-target-triple={cpu}-unknown-unknown", *machine.flags]
+        cpu, features = machine.cpu, [*machine.features, *features]
+    flags.append(f"--iree-llvmcpu-target-cpu={cpu or 'host'}")
+    if features:
+        named = dict.fromkeys("+sve" if feature in arm.SVE_WIDTHS else f"+{feature}" for feature in features)
+        flags.append(f"--iree-llvmcpu-target-cpu-features={','.join(named)}")
+    # The host's code cannot ask for the width, and needs it for the size of a tensor that is packed in scalable tiles.
+    if (bits := arm.sve_width(features)) and in_range(version, ">=3.12"):
+        flags.append(f"--iree-experimental-vscale-value={bits // arm.BITS_PER_VSCALE}")
+    return tuple(flags)
+
+
+def _instruction_set_of(architecture: str) -> InstructionSet | None:
+    """Only Arm's code is read, since its allowances depend on its instructions."""
+    cpu = architecture.partition("+")[0]
+    return arm.AARCH64 if (cpu if cpu in _MACHINES else host.machine()) == arm.MACHINE else None
 
 
 def _read_needs(module: str) -> Needs | None:
     machine = first_group(r'target_triple = "(\w+)', module)
     features = re.findall(r"\+([\w.-]+)", first_group(r'cpu_features = "(.*?)"', module))
+    if machine == arm.MACHINE:  # Every such CPU has it, and so the compiler may leave it out.
+        features.append("neon")
     return Needs(machine, tuple(dict.fromkeys(features))) if machine else None
 
 
@@ -52,11 +98,12 @@ CPU = Backend(
     aliases=("llvm-cpu", "local", "local-task"),
     is_default=True,
     default_architecture="",
-    architectures=tuple(_LLVM_CPUS.split()),
-    nicknames={"host": ""},
+    architectures=(*_LLVM_CPUS.split(), *_MACHINES),
+    nicknames={"host": "", "arm64": arm.MACHINE, "rv64": "riscv64"},
+    implied_by=lambda feature: ["sve"] if feature in arm.SVE_WIDTHS else [],
     compiler_flags=_compiler_flags,
     read_needs=_read_needs,
-    instruction_set=None,
+    instruction_set_of=_instruction_set_of,
     drivers=("local-task", "local-sync"),
     gpus=None,
     misfit=_misfit,

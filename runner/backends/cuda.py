@@ -3,8 +3,10 @@
 import ctypes
 import re
 
+from generators.suite.intrinsic import Intrinsic
+from generators.suite.pins import Codegen
 from runner.backends.arithmetic import ptx
-from runner.backends.backend import Backend, Device, Gpus, Needs, read_gpu_needs, uri_by_uuid_or_position
+from runner.backends.backend import MX_TYPES, Backend, Device, Gpus, Needs, read_gpu_needs, uri_by_uuid_or_position
 from runner.backends.drivers import check_start, load_driver
 from runner.backends.instruction_set import InstructionSet, Listing, MatrixInstruction
 
@@ -46,6 +48,18 @@ def _read_matrix(text: str) -> MatrixInstruction:
     return MatrixInstruction(text=text, operand=operand, accumulator=accumulator.replace("s32", "i32"))
 
 
+def _pinned_by(compilation_info: str) -> list[str]:
+    """`NV_MMA_SYNC_F32_16x8x16_F16` pins `mma.sync.aligned.m16n8k16.row.col.f32.f16`."""
+    spellings = {"f8E4M3FN": "e4m3", "f8E5M2": "e5m2", "i8": "s8", "i32": "s32"}
+    pinned = []
+    for intrinsic in Intrinsic.in_attribute(compilation_info):
+        if intrinsic.family == "NV_MMA_SYNC":
+            m, n, k = intrinsic.shape
+            types = (spellings.get(each.name, each.name) for each in (intrinsic.accumulator, intrinsic.lhs))
+            pinned.append(f"mma.sync.aligned.m{m}n{n}k{k}.row.col.{'.'.join(types)}")
+    return pinned
+
+
 _LISTING = Listing(suffix=".ptx", function=r"\.entry (\w+)\((.*?)\n\}\n")
 _PTX = InstructionSet(
     dump_flag="--iree-hal-dump-executable-binaries-to",
@@ -58,6 +72,7 @@ _PTX = InstructionSet(
     narrows_f32=r"cvt\.[a-z.]*(tf32|f16|bf16)(x2)?\.f32",
     read_steps=ptx.read_steps,
     read_matrix=_read_matrix,
+    pinned_by=_pinned_by,
 )
 
 
@@ -116,7 +131,9 @@ CUDA = Backend(
     older_than=_older_than,
     compiler_flags=_compiler_flags,
     read_needs=read_gpu_needs,
-    instruction_set=_PTX,
+    instruction_set_of=lambda _: _PTX,
+    lacks_types=MX_TYPES,
+    codegens=(Codegen.TILE_AND_FUSE, Codegen.VECTOR_DISTRIBUTE),
     is_emulated=True,
     drivers=("cuda",),
     gpus=Gpus(

@@ -39,6 +39,7 @@ class InstructionSet:
     multiplies_f64: str
     narrows_f64: str
     narrows_f32: str
+    computes_in_f16: str | None = None  # Where that flushes subnormals as the matrix instructions do.
 
     read_steps: Callable[[str], Iterable[Step]]
     read_matrix: Callable[[str], MatrixInstruction]

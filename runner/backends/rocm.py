@@ -4,6 +4,8 @@ import ctypes
 import os
 import re
 
+from generators.suite.intrinsic import Intrinsic
+from generators.suite.pins import Codegen
 from generators.suite.versions import in_range
 from runner.backends.arithmetic import llvm_ir
 from runner.backends.backend import Backend, Device, Gpus, Needs, read_gpu_needs, uri_by_uuid_or_position
@@ -50,13 +52,20 @@ def _read_matrix(text: str) -> MatrixInstruction:
 
 
 def _pinned_by(compilation_info: str) -> list[str]:
-    """`MFMA_F32_32x32x8_F16` pins `v_mfma_f32_32x32x8_f16`."""
-    intrinsics = re.findall(r"\b(MFMA|WMMA)(?:R\d)?_(\w+?)_(\d+x\d+x\d+)_([A-Z]+\d+)", compilation_info)
-    other_spellings = {"F8": "", "I8": "i"}  # These are fp8 or bf8, and i8 or iu8, so only a stem is required.
-    return [
-        f"v_{family}_{accumulator}_{shape}_{other_spellings.get(operand, operand)}".lower()
-        for family, accumulator, shape, operand in dict.fromkeys(intrinsics)
-    ]
+    return [_instruction_of(intrinsic) for intrinsic in Intrinsic.in_attribute(compilation_info)]
+
+
+def _instruction_of(intrinsic: Intrinsic) -> str:
+    """`MFMA_F32_32x32x8_F16` is `v_mfma_f32_32x32x8_f16`. Where a name varies between GPUs, this is its start."""
+    (m, n, k), sums = intrinsic.shape, intrinsic.accumulator.name
+    if intrinsic.family == "VDMFMA":
+        return f"v_smfmac_{sums}_{n}x{n}x{k // intrinsic.parts}_"
+    if intrinsic.is_virtual:
+        return f"v_mfma_{sums}_{m}x{n}x"
+    family = re.sub(r"R\d$", "", intrinsic.family).lower()
+    blocks = f"{intrinsic.blocks}b_" if intrinsic.blocks else ""
+    operand = intrinsic.lhs.name if intrinsic.lhs.bits > 8 else ""  # Those of 8 bits have several spellings.
+    return f"v_{family}_{sums}_{m}x{n}x{k}_{blocks}{operand}"
 
 
 _AMDGPU = InstructionSet(
@@ -136,7 +145,8 @@ ROCM = Backend(
     architecture_prefix="gfx",
     compiler_flags=_compiler_flags,
     read_needs=read_gpu_needs,
-    instruction_set=_AMDGPU,
+    instruction_set_of=lambda _: _AMDGPU,
+    codegens=(Codegen.TILE_AND_FUSE, Codegen.VECTOR_DISTRIBUTE),
     is_emulated=True,
     drivers=("hip",),
     gpus=Gpus(

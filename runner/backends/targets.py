@@ -1,16 +1,18 @@
 """The list of back ends, and targets: a back end with one of its architectures."""
 
+import itertools
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cache
 
 from generators.errors import InputError, unknown
-from runner.backends import cpu, cuda, rocm, vulkan
+from runner.backends import cpu, cuda, rocm, vmvx, vulkan
 from runner.backends.backend import Backend
+from runner.backends.instruction_set import InstructionSet
 
-BACKENDS = {backend.name: backend for backend in (cpu.CPU, cuda.CUDA, rocm.ROCM, vulkan.VULKAN)}
+BACKENDS = {backend.name: backend for backend in (cpu.CPU, cuda.CUDA, rocm.ROCM, vulkan.VULKAN, vmvx.VMVX)}
 
 _TOO_VAGUE = ("default", "generic")  # To stand without their back end.
 
@@ -19,10 +21,16 @@ _TOO_VAGUE = ("default", "generic")  # To stand without their back end.
 class Target:
     backend_name: str
     architecture: str = ""  # Or a product. Empty in a bare name, which `Machine` makes concrete.
+    typed: str = field(default="", compare=False)  # As the user wrote it, if it has features.
 
     @classmethod
     def parse(cls, text: str) -> "Target":
-        """A back end, an architecture or a product, or `BACKEND:ARCHITECTURE`. Case and separators do not count."""
+        """A back end, an architecture or a product, or `BACKEND:ARCHITECTURE`. Case and separators do not count.
+
+        A CPU may have features after it, as in `cpu:aarch64+i8mm+bf16`.
+        """
+        if re.fullmatch(r"[^:+]+(:[^:+]+)?\+[^:]*", text):
+            return _with_features(text)
         name, colon, architecture = text.lower().partition(":")
         if (backend := _backend_called(name)) is None:
             return _only_target_called(text)
@@ -33,7 +41,7 @@ class Target:
         if known := _target_called(backend, architecture):
             return known
         if backend.refuses_other_architectures:
-            raise _unknown_target(text, known_targets(backend))
+            raise _unknown_target(text, known_targets(backend) or [backend.name])
         return cls(backend.name, architecture)
 
     def __str__(self) -> str:
@@ -48,10 +56,38 @@ class Target:
         return target_names(str(self))
 
     @property
+    def features(self) -> tuple[str, ...]:
+        return tuple(self.architecture.split("+")[1:])
+
+    @property
+    def instruction_set(self) -> InstructionSet | None:
+        """None if its code is not audited."""
+        return self.backend.instruction_set_of(self.architecture)
+
+    def as_typed(self, feature: str) -> str:
+        return next((each for each in self.typed.split("+")[1:] if each.lower() == feature), feature)
+
+    @property
     def older(self) -> list["Target"]:
         """Those whose modules also run on this target's GPUs, the best first."""
         architecture = self.backend.products.get(self.architecture, self.architecture)
         return [Target(self.backend_name, each) for each in self.backend.older_than(architecture)]
+
+
+def _with_features(text: str) -> Target:
+    """Whether LLVM has each feature is for the compiler to say."""
+    name, *features = text.split("+")
+    bare = Target.parse(name)
+    implied_by = bare.backend.implied_by
+    if implied_by is None or not bare.architecture:
+        raise InputError(f"malformed target {text!r}: only a named CPU takes features, as in cpu:aarch64+i8mm")
+    if not all(re.fullmatch(r"[\w.-]+", feature, re.ASCII) for feature in features):
+        raise InputError(f"malformed target {text!r}: write each feature after a +, as in cpu:aarch64+i8mm+bf16")
+    distinct = list(dict.fromkeys(feature.lower() for feature in features))
+    for one, other in itertools.combinations(distinct, 2):
+        if set(implied_by(one)) & set(implied_by(other)):
+            raise InputError(f"target {text!r} has both {one} and {other}; give the option once for each")
+    return Target(bare.backend_name, "+".join([bare.architecture, *distinct]), typed=text)
 
 
 def _plain(name: str) -> str:
@@ -114,10 +150,17 @@ def target_names(target: str) -> tuple[str, ...]:
     """All that suites, known failures and allowances may call a target.
 
     `rocm:mi300x` is also `rocm` and `rocm:gfx942`. The compiler still gets the product's name, from
-    which it takes the number of compute units. A results file may hold a back end that we lack.
+    which it takes the number of compute units. `cpu:aarch64+i8mm+bf16` is also `cpu:aarch64`, and that
+    with either feature. A results file may hold a back end that we lack.
     """
     name, _, product = target.partition(":")
-    architecture = BACKENDS[name].products.get(product.lower()) if name in BACKENDS else None
+    if (backend := BACKENDS.get(name)) is None:
+        return target, name
+    if "+" in target and backend.implied_by:
+        bare, *features = target.split("+")
+        features += [implied for feature in features for implied in backend.implied_by(feature)]
+        return target, name, bare, *(f"{bare}+{feature}" for feature in features)
+    architecture = backend.products.get(product.lower())
     return (target, name, f"{name}:{architecture}") if architecture else (target, name)
 
 
@@ -135,6 +178,8 @@ def backend_of_pattern(pattern: str) -> Backend:
 
 def matches_a_known_target(pattern: str) -> bool:
     backend = backend_of_pattern(pattern)
+    if backend.implied_by:
+        pattern = pattern.partition("+")[0]
     return any(fnmatchcase(name, pattern) for name in (backend.name, *known_targets(backend)))
 
 

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Sequence
 
+from generators.suite.pins import Codegen
 from generators.suite.versions import in_range
 from runner.backends.arithmetic import spirv
-from runner.backends.backend import Backend, Device, Gpus, Needs, read_gpu_needs, uri_by_uuid
+from runner.backends.backend import MX_TYPES, Backend, Device, Gpus, Needs, read_gpu_needs, uri_by_uuid
 from runner.backends.instruction_set import InstructionSet, Listing, MatrixInstruction
 from runner.backends.vulkan_probe import probe
 
@@ -66,6 +67,14 @@ def _matrix_pattern(text: str) -> str:
     return f"CooperativeMatrixMulAdd.*x{operand}, .*-> .*{accumulator},"
 
 
+def _pinned_by(compilation_info: str) -> list[str]:
+    """The cooperative-matrix pipeline takes its last tile for the shape of the instruction."""
+    if Codegen.COOPERATIVE_MATRIX not in compilation_info:
+        return []
+    shapes = re.findall(r"(\d+),\s*(\d+),\s*(\d+)\s*\]\s*\]", compilation_info)
+    return [f"CooperativeMatrixMulAdd.m{m}n{n}k{k}." for m, n, k in shapes]
+
+
 _CONTAINER = "(vector<[0-9]+x|!spirv.coopmatrix<[0-9x]+)?"
 _LISTING = Listing(suffix=".spirv.mlir", function=r"spirv\.func @(\w+)\([^\n]*(.*?)\n  \}")
 _SPIRV = InstructionSet(
@@ -80,6 +89,7 @@ _SPIRV = InstructionSet(
     read_steps=spirv.read_steps,
     read_matrix=_read_matrix,
     matrix_pattern=_matrix_pattern,
+    pinned_by=_pinned_by,
 )
 
 
@@ -124,7 +134,9 @@ VULKAN = Backend(
     architectures=(*_OUR_TARGETS, *_IREE_TARGETS.split()),
     compiler_flags=_compiler_flags,
     read_needs=read_gpu_needs,
-    instruction_set=_SPIRV,
+    instruction_set_of=lambda _: _SPIRV,
+    codegens=(Codegen.COOPERATIVE_MATRIX,),
+    lacks_types=MX_TYPES,
     drivers=("vulkan",),
     gpus=Gpus(
         noun="Vulkan device",

@@ -8,7 +8,7 @@ import itertools
 import struct
 
 from runner.backends.backend import Device
-from runner.backends.drivers import NoGpu, load_driver
+from runner.backends.drivers import NoDevice, load_driver
 
 # Of `VkStructureType`.
 _APPLICATION_INFO = 0
@@ -47,9 +47,9 @@ def probe() -> list[Device]:
     instance = ctypes.c_void_p()
     status = vulkan.vkCreateInstance(request, None, ctypes.byref(instance))
     if status == _ERROR_INCOMPATIBLE_DRIVER:
-        raise NoGpu("no driver is installed for one")
+        raise NoDevice("no driver is installed for one")
     if status:
-        raise NoGpu(f"its driver is installed, but does not start (error {status})")
+        raise NoDevice(f"its driver is installed, but does not start (error {status})")
     count, handles = ctypes.c_uint32(_MOST_DEVICES), (ctypes.c_void_p * _MOST_DEVICES)()
     if vulkan.vkEnumeratePhysicalDevices(instance, ctypes.byref(count), handles) < 0:
         return []

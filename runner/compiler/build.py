@@ -53,3 +53,6 @@ class BuildSource(Protocol):
 
     def build_exactly(self, cases: Sequence[Case]) -> dict[Case, Build] | None:
         """In a module that holds no other kernel. None if this source cannot compile."""
+
+    def idle_settings(self, cases: Sequence[Case]) -> tuple[str, ...]:
+        """Those of their one pipeline that are known to change the code of none of them."""

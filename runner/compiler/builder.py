@@ -22,6 +22,7 @@ from runner.compiler.audit.dumps import read_evidence
 from runner.compiler.build import Build, Compiled, Module
 from runner.compiler.cache import digest
 from runner.compiler.dumping import module_code
+from runner.compiler.idle_settings import idle_settings
 from runner.compiler.toolchain import Output, Toolchain
 from runner.results.failure import Confirmation, Crash, Failure, Stage
 from runner.system import scratch
@@ -82,6 +83,9 @@ class Builder:
         distinct = list(dict.fromkeys(kernels.values()))
         builds = self._recall(distinct) or self._compile(distinct)
         return {case: builds[kernel] for case, kernel in kernels.items()}
+
+    def idle_settings(self, cases: Sequence[Case]) -> tuple[str, ...]:
+        return idle_settings(self, cases)
 
     def _compile(self, kernels: list[_Kernel]) -> dict[_Kernel, Build]:
         builds: dict[_Kernel, Build] = {}
@@ -156,7 +160,7 @@ class Builder:
             kernel_count=len(names),
             code=module_code(output.dumps),
         )
-        instruction_set = self.toolchain.spec.target.backend.instruction_set
+        instruction_set = self.toolchain.spec.target.instruction_set
         evidence = read_evidence(instruction_set, output.dumps, names) if instruction_set else {}
         return {name: Compiled(module, evidence.get(name)) for name in names}
 

@@ -60,6 +60,11 @@ def says_target_lacks_type(error: Diagnostic) -> bool:
     return bool(_LACKS_TYPE.search(error.text))
 
 
+def unknown_features(finished: Finished) -> list[str]:
+    """LLVM only warns of them, and goes on without."""
+    return re.findall(r"'\+([^']*)' is not a recognized feature", finished.output)
+
+
 def refuses_flags(finished: Finished) -> bool:
     """Of a compile of an empty function, where nothing else can be at fault."""
     return finished.status == 1 or (bool(finished.status) and "error: " in finished.output)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from runner.backends.backend import Backend
+from runner.backends.targets import Target
 from runner.compiler.build import ModuleCode
 
 # Names among the dumps. The others go by their file's.
@@ -13,15 +13,15 @@ _HOST_MODULE = "host"
 _LLVM_IR = ".optimized.ll"
 
 
-def dump_flags(backend: Backend, folder: Path) -> list[str]:
-    if backend.instruction_set is None:
+def dump_flags(target: Target, folder: Path) -> list[str]:
+    if target.instruction_set is None:
         return []
     flags = [
-        f"{backend.instruction_set.dump_flag}={folder / 'code'}",
+        f"{target.instruction_set.dump_flag}={folder / 'code'}",
         "--mlir-print-ir-after=iree-flow-deduplicate-executables",
         f"--mlir-print-ir-tree-dir={folder / 'passes'}",
     ]
-    if backend.is_emulated:
+    if target.backend.is_emulated:
         flags += [
             f"--iree-hal-dump-executable-intermediates-to={folder / 'code'}",
             "--mlir-print-ir-before=iree-vm-conversion",
@@ -30,19 +30,19 @@ def dump_flags(backend: Backend, folder: Path) -> list[str]:
     return list(dict.fromkeys(flags))
 
 
-def dumped_suffixes(backend: Backend) -> tuple[str, ...]:
-    isa = backend.instruction_set
+def dumped_suffixes(target: Target) -> tuple[str, ...]:
+    isa = target.instruction_set
     audited = (isa.code.suffix, isa.hashed_code.suffix) if isa else ()
-    return (*audited, _LLVM_IR) if backend.is_emulated else audited
+    return (*audited, _LLVM_IR) if target.backend.is_emulated else audited
 
 
-def collect_dumps(backend: Backend, folder: Path) -> dict[str, str]:
+def collect_dumps(target: Target, folder: Path) -> dict[str, str]:
     """Out of the folder that `dump_flags` named."""
 
     def text_of(pattern: str) -> str:
         return "".join(path.read_text("utf-8", errors="replace") for path in folder.glob(pattern))
 
-    code = [path for path in sorted(folder.glob("code/*")) if path.name.endswith(dumped_suffixes(backend))]
+    code = [path for path in sorted(folder.glob("code/*")) if path.name.endswith(dumped_suffixes(target))]
     dumps = {path.name: path.read_text("utf-8", errors="replace") for path in code}
     dumps[FLOW_MODULE] = text_of("passes/**/*deduplicate*.mlir")
     dumps[_HOST_MODULE] = text_of("passes/**/*vm-conversion.mlir")

@@ -6,7 +6,7 @@ import re
 import shlex
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -97,8 +97,7 @@ class Toolchain:
 
     @cached_property
     def _identity(self) -> str:
-        backend = self.spec.target.backend
-        dumping = dump_flags(backend, Path()), dumped_suffixes(backend)
+        dumping = dump_flags(self.spec.target, Path()), dumped_suffixes(self.spec.target)
         variables = inputs.compiler_variables()
         return key_of(self.compiler.identity, self.flags, dumping, variables, inputs.host_identity(self.flags))
 
@@ -126,7 +125,13 @@ class Toolchain:
         return output
 
     def describe_target(self) -> Needs | None:
-        """Ask the compiler what the target needs of a device, which also tries the flags. None if it cannot say."""
+        """What the target needs of a device. None if the compiler cannot say."""
+        target = self.spec.target
+        needs = target.backend.read_needs(self.description())
+        return needs and replace(needs, features=tuple(dict.fromkeys(needs.features + target.features)))
+
+    def description(self) -> str:
+        """An empty module, which the compiler has annotated with the target. That also tries the flags."""
         key = self.key("description")
         if (output := self.recall(key)) is None:
             output = self._invoke(_EMPTY_FUNCTION, ["--compile-to=preprocessing"])
@@ -136,7 +141,7 @@ class Toolchain:
                 raise InputError(f"the compiler refuses target {self.spec.target}{flags}: {said}")
             if output.product is not None:
                 self.remember(key, output)
-        return self.spec.target.backend.read_needs((output.product or b"").decode(errors="replace"))
+        return (output.product or b"").decode(errors="replace")
 
     def run(self, source: Path, more_flags: Sequence[str], folder: Path) -> Finished:
         """`folder` is for the compiler's own temporary files."""
@@ -152,14 +157,14 @@ class Toolchain:
         return Finished(finished.status, finished.output.replace(f"{source.parent}/", ""))
 
     def _invoke(self, mlir: str, more_flags: Sequence[str] = ()) -> Output:
-        backend = self.spec.target.backend
+        target = self.spec.target
         with scratch.folder() as folder:
             source, product = folder / diagnostics.SOURCE_NAME, folder / _OUTPUT_NAME
             try:
                 source.write_text(mlir, "utf-8")
             except OSError as error:
                 raise SetupError(f"cannot write a temporary file in {scratch.root()}: {error.strerror}") from None
-            finished = self.run(source, [*more_flags, "-o", str(product), *dump_flags(backend, folder)], folder)
+            finished = self.run(source, [*more_flags, "-o", str(product), *dump_flags(target, folder)], folder)
             if finished.status != 0 or not product.exists():
                 return Output(finished, None, {})
-            return Output(finished, product.read_bytes(), collect_dumps(backend, folder))
+            return Output(finished, product.read_bytes(), collect_dumps(target, folder))

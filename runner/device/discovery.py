@@ -1,7 +1,6 @@
 """Which devices are present. Having none is an answer; being unable to tell is a broken set-up."""
 
 import contextlib
-import platform
 import re
 from dataclasses import replace
 from typing import NamedTuple
@@ -60,12 +59,12 @@ def chosen_device(backend: Backend, present: Present, uri: str) -> Device:
 
 
 def _host_cpu(backend: Backend) -> Device:
-    machine = platform.machine()
     return Device(
         name=host.cpu_name(),
-        architecture="aarch64" if machine == "arm64" else machine,
+        architecture=host.machine(),
         uri=backend.drivers[0],
         features=host.cpu_features(),
+        most_multiply_adds=backend.most_multiply_adds,
     )
 
 

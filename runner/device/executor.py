@@ -7,7 +7,7 @@ from pickle import PickleBuffer
 from typing import Any, NamedTuple, Protocol
 
 from generators.errors import SetupError
-from generators.signature import Signature
+from generators.signature import Signature, Tensor
 from runner.device.messages import Invocation, RawTensor, Refusal
 from runner.device.tensors import Array, from_bytes, hal_type, to_bytes, write_inputs
 from runner.results.failure import Crash, Diagnostic, Symptom, Timeout
@@ -54,6 +54,11 @@ def _tidy(message: str) -> str:
     return " ".join(before_stack.split())[:600]
 
 
+def _raw(tensor: Tensor, array: Array) -> RawTensor:
+    passed = tensor.as_passed
+    return RawTensor(list(passed.shape), hal_type(passed.element), PickleBuffer(to_bytes(array, tensor.element).data))
+
+
 def _crash(status: int, last_line: str = "") -> Crash:
     return Crash(process=_WORKER, signal=signal_name(status), exit_status=status, text=_tidy(last_line))
 
@@ -77,10 +82,7 @@ class _WorkerExecutor:
             self._module = module
 
     def call(self, function: str, tensors: Signature, arguments: Sequence[Array]) -> CallResult:
-        raw = [
-            RawTensor(list(tensor.shape), hal_type(tensor.element), PickleBuffer(to_bytes(array, tensor.element).data))
-            for tensor, array in zip(tensors.arguments, arguments, strict=True)
-        ]
+        raw = [_raw(tensor, array) for tensor, array in zip(tensors.arguments, arguments, strict=True)]
         returned = self._ask(Invocation(function, raw), self._timeout)
         results = [from_bytes(result.data, result.shape, result.hal_type) for result in returned.results]
         return CallResult(results, returned.changed)
@@ -118,24 +120,30 @@ class _WorkerExecutor:
 
 
 class _ToolExecutor:
-    """Through `iree-run-module`, a process per call, for a build that has no Python bindings."""
+    """Through `iree-run-module`, a process per call, for a build that has no Python bindings, and under qemu."""
 
     _ABSENT_FUNCTION = "gemmcheck_absent"
 
     def __init__(self, runtime: Runtime, uri: str, timeout: float) -> None:
-        self._command = [str(runtime.tools / "iree-run-module"), f"--device={uri}", "--module=module.vmfb"]
+        tool = str(runtime.tools / "iree-run-module")
+        self._command = [*runtime.launcher, tool, f"--device={uri}", "--module=module.vmfb"]
         self._timeout = timeout
+        self._module: bytes | None = None
         self._cleanup = contextlib.ExitStack()
         self._folder = self._cleanup.enter_context(scratch.folder())
 
     def load(self, module: bytes) -> None:
         """Only a module that has loaded gets as far as missing a function."""
+        if module == self._module:
+            return
+        self._module = None
         (self._folder / "module.vmfb").write_bytes(module)
         try:
             self._run([f"--function={self._ABSENT_FUNCTION}"])
         except DeviceError as error:
             if not (isinstance(error.symptom, Diagnostic) and self._ABSENT_FUNCTION in error.symptom.text):
                 raise
+        self._module = module
 
     def call(self, function: str, tensors: Signature, arguments: Sequence[Array]) -> CallResult:
         inputs = write_inputs(self._folder, tensors.arguments, arguments)

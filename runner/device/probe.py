@@ -1,6 +1,6 @@
 """The process in which a GPU driver is asked for its devices, as a broken one can crash whoever loads it."""
 
-from runner.backends.drivers import NoGpu
+from runner.backends.drivers import NoDevice
 from runner.backends.targets import BACKENDS
 from runner.system.servers import Channel
 
@@ -10,5 +10,5 @@ def serve(channel: Channel) -> None:
     gpus = BACKENDS[channel.receive()].gpus
     try:
         channel.send(gpus.probe() if gpus else [])
-    except NoGpu as error:
+    except NoDevice as error:
         channel.send(str(error))

@@ -39,7 +39,7 @@ def from_bytes(data: bytes | bytearray | memoryview, shape: list[int], code: int
 
 def input_flag(tensor: Tensor, path: str) -> str:
     """For `iree-run-module` and `iree-benchmark-module`. The file holds the bytes of `to_bytes`."""
-    described = "x".join([*map(str, tensor.shape), tensor.element.mlir])
+    described = "x".join([*map(str, tensor.as_passed.shape), tensor.as_passed.element.mlir])
     return f"--input={described}=@{path}" if tensor.nbytes else f"--input={described}="
 
 

@@ -44,6 +44,7 @@ class Prebuilt:
     iree_version: str
     needs: Needs | None
     builds: Mapping[Case, Build]
+    idle: tuple[str, ...] = ()  # Settings of its pipeline.
 
     @property
     def can_be_emulated(self) -> bool:
@@ -54,6 +55,9 @@ class Prebuilt:
 
     def build_exactly(self, cases: Sequence[Case]) -> None:
         return None
+
+    def idle_settings(self, cases: Sequence[Case]) -> tuple[str, ...]:
+        return self.idle
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,6 +103,7 @@ class _StoredBatch:
     flags: tuple[str, ...]
     needs: Needs | None = None
     cases: tuple[_StoredCase, ...]
+    idle_settings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,7 +143,10 @@ def write_bundle(path: Path, batches: Sequence[Batch], builds: Mapping[Job, Buil
 def _stored_batch(batch: Batch, builds: Mapping[Job, Build], modules: Mapping[Module, _StoredModule]) -> _StoredBatch:
     spec = batch.jobs[0].spec
     cases = tuple(_stored_case(job.case, builds[job], modules) for job in batch.jobs)
-    return _StoredBatch(target=str(spec.target), flags=spec.flags, needs=batch.source.needs, cases=cases)
+    idle = batch.source.idle_settings([job.case for job in batch.jobs if isinstance(builds[job], Compiled)])
+    return _StoredBatch(
+        target=str(spec.target), flags=spec.flags, needs=batch.source.needs, cases=cases, idle_settings=idle
+    )
 
 
 def _stored_case(case: Case, build: Build, modules: Mapping[Module, _StoredModule]) -> _StoredCase:
@@ -200,7 +208,14 @@ def _batches(manifest: _Manifest, modules: Mapping[_StoredModule, Module], path:
             builds[_case(stored, path, namesakes=seen[name])] = _build(stored, modules)
             seen[name] += 1
         target = Target.parse(batch.target)
-        yield Prebuilt(target=target, flags=batch.flags, iree_version=manifest.iree, needs=batch.needs, builds=builds)
+        yield Prebuilt(
+            target=target,
+            flags=batch.flags,
+            iree_version=manifest.iree,
+            needs=batch.needs,
+            builds=builds,
+            idle=batch.idle_settings,
+        )
 
 
 def _case(stored: _StoredCase, path: Path, namesakes: int) -> Case:

@@ -42,7 +42,7 @@ class Checker:
         self._terms = terms
         self._slot = slot
         self._connect = connect
-        self._executors: dict[str, Executor] = {}
+        self._executors: dict[tuple[Runtime, str], Executor] = {}
         self._emulators: dict[str, Emulator] = {}
 
     def check(self, batch: Batch) -> Iterator[Checked]:
@@ -54,21 +54,24 @@ class Checker:
         jobs = [job for job in batch.jobs if job not in too_large]
         apart = {job.case for job in jobs if self._is_built_alone(job, batch)}
         builds = batch.source.build([job.case for job in jobs], apart)
+        compiled = [case for case, build in builds.items() if isinstance(build, Compiled)]
+        idle = batch.source.idle_settings(compiled) if self._terms.finds_idle_settings else ()
         share_of_building = (time.monotonic() - started) / max(len(jobs), 1)
 
         started = time.monotonic()
         for checked in self._check_builds(batch, {job: builds[job.case] for job in jobs}):
-            result = replace(checked.result, seconds=round(share_of_building + time.monotonic() - started, 3))
+            seconds = round(share_of_building + time.monotonic() - started, 3)
+            result = replace(checked.result, seconds=seconds, idle_settings=idle if checked.result.module_hash else ())
             yield Checked(checked.job, result, checked.build if self._terms.keep_builds else None)
             started = time.monotonic()
         if batch.is_on_software_device:  # Even idle, it would keep the batch's cores busy.
             self.close()
 
     def executor(self, placement: OnDevices) -> Executor:
-        uri = placement.devices[self._slot % len(placement.devices)].uri
-        if uri not in self._executors:
-            self._executors[uri] = self._connect(placement.runtime, uri, self._terms.settings.timeout)
-        return self._executors[uri]
+        key = placement.runtime, placement.devices[self._slot % len(placement.devices)].uri
+        if key not in self._executors:
+            self._executors[key] = self._connect(*key, self._terms.settings.timeout)
+        return self._executors[key]
 
     def emulated_kernel(self, placement: InEmulator, module: Module, job: Job) -> EmulatedKernel:
         architecture = placement.architecture
@@ -88,6 +91,8 @@ class Checker:
     def _is_built_alone(self, job: Job, batch: Batch) -> bool:
         """A kernel that may be known to spoil a module, on whichever device, is kept out of the shared one."""
         if self._terms.settings.no_batch or (self._terms.for_bundle and job.target.backend.compiles_at_load):
+            return True
+        if stages.lacking_types(job, batch.source.iree_version):
             return True
         untried = self._terms.untried(job, batch.source)
         return any(
@@ -158,7 +163,7 @@ class Checker:
     def _outcome(self, batch: Batch, job: Job, build: Build) -> Outcome:
         outcome, placement = self._terms.untried(job, batch.source), batch.placement
         if isinstance(build, Failure):
-            return stages.after_failed_compile(outcome, build)
+            return stages.after_failed_compile(outcome, job, build)
         outcome = stages.after_audit(outcome, job, build)
         if isinstance(placement, Skip):
             return replace(outcome, skip=placement)

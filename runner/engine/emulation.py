@@ -56,7 +56,7 @@ class EmulatedKernel:
         if self.why_given_up:
             raise CallError(self.why_given_up)
         given = [
-            program.Tensor(to_bytes(array, tensor.element), tensor.shape, tensor.element.mlir)
+            program.Tensor(to_bytes(array, tensor.element), tensor.as_passed.shape, tensor.as_passed.element.mlir)
             for tensor, array in zip(self._tensors.arguments, arguments, strict=True)
         ]
         with self._errors_as_symptoms():

@@ -33,6 +33,8 @@ def skip_on(device: Device, job: Job, evidence: Evidence | None = None) -> Skip 
     tensors = signature(config)
     if target_matches(job.case.compile_only, job.target.names):
         why = _MARKED
+    elif device.most_multiply_adds and _is_slow_to_interpret(config, device.most_multiply_adds):
+        why = "too large for a device that interprets its code"
     elif device.is_software and _is_slow_in_software(config):
         why = "too large for a software device"
     elif device.is_software and _outlasts_software_loops(config):
@@ -66,6 +68,10 @@ def not_emulated(placement: InEmulator, why: str) -> Skip:
 def _has_odd_n(config: GemmConfig) -> bool:
     """Then IREE has every thread do a whole tile."""
     return config.N % 2 == 1 and config.N > 1
+
+
+def _is_slow_to_interpret(config: GemmConfig, most_multiply_adds: int) -> bool:
+    return multiply_adds(config) > most_multiply_adds or signature(config).nbytes > _SOFTWARE_BYTES
 
 
 def _is_slow_in_software(config: GemmConfig) -> bool:

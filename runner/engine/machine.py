@@ -7,12 +7,16 @@ from functools import cached_property
 
 from generators.errors import InputError, SetupError, unknown
 from generators.suite.case import Case
+from generators.suite.pin_block import Offer
 from generators.suite.versions import in_range
 from runner.backends.backend import Backend, Device, Needs
+from runner.backends.drivers import NoDevice
 from runner.backends.targets import BACKENDS, Target, backend_of_uri, serves
 from runner.compiler.builder import Builder
 from runner.compiler.cache import Cache, default_folder
+from runner.compiler.intrinsics import offer_of
 from runner.compiler.toolchain import TRIVIAL_KERNEL, BuildSpec, Compiler, Toolchain
+from runner.device import qemu
 from runner.device.discovery import Present, chosen_device, find_devices
 from runner.engine.job import InEmulator, Job, OnDevices, Placement
 from runner.engine.settings import Settings
@@ -50,6 +54,8 @@ class Machine:
         self._warned: set[str] = set()
         self._builders: dict[BuildSpec, Builder] = {}
         self._present: dict[str, Present] = {}
+        self._offers: dict[Target, Offer] = {}
+        self._under_qemu: dict[Needs, OnDevices | Skip] = {}
 
     def warn(self, text: str) -> None:
         if text not in self._warned:
@@ -92,6 +98,12 @@ class Machine:
             if toolchain.why_uncached:
                 self.warn(f"builds are not cached: {toolchain.why_uncached}")
         return self._builders[spec]
+
+    def offer(self, target: Target) -> Offer:
+        """The intrinsics that can be pinned on it."""
+        if target not in self._offers:
+            self._offers[target] = offer_of(self.builder(BuildSpec(target, self.settings.compile_flag)), self.warn)
+        return self._offers[target]
 
     def trim_cache(self) -> None:
         if self._builders:
@@ -148,6 +160,10 @@ class Machine:
             return Skip(SkipReason.NO_DEVICE, present.why_none)
         if needs is None:
             return Skip(SkipReason.TARGET_UNDESCRIBED, "the compiler does not say what the target needs of a device")
+        if qemu.can_stand_in(needs, host=present.devices[0]):
+            if needs not in self._under_qemu:
+                self._under_qemu[needs] = self._place_under_qemu(target, needs)
+            return self._under_qemu[needs]
         misfits = {device: self._misfit(backend, device, needs) for device in present.devices}
         fitting = [device for device, misfit in misfits.items() if not misfit]
         is_for_a_gpu = target.architecture != backend.default_architecture
@@ -157,6 +173,16 @@ class Machine:
             return Skip(SkipReason.NO_DEVICE, f"no device fits {target}: {misfits[present.devices[0]]}")
         one_model = tuple(device for device in fitting if device.name == fitting[0].name)
         return OnDevices(self.installation.required_runtime, one_model)
+
+    def _place_under_qemu(self, target: Target, needs: Needs) -> OnDevices | Skip:
+        cache_root = self.settings.cache_dir or default_folder()
+        try:
+            runtime, device = qemu.find_guest(needs, self.installation.required_runtime, cache_root)
+        except NoDevice as error:
+            return Skip(SkipReason.NO_DEVICE, f"no Arm CPU: {error}")
+        if misfit := target.backend.misfit(device, needs):
+            return Skip(SkipReason.NO_DEVICE, f"no device fits {target}: under {device.name}, {misfit}")
+        return OnDevices(runtime, (device,))
 
     def _misfit(self, backend: Backend, device: Device, needs: Needs) -> str:
         """Linux omits some features of a CPU. The compiler asks the CPU itself, so its word counts too."""

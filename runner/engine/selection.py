@@ -54,7 +54,7 @@ class Selection:
         machine = self._machine
         warn_of_misspelt_targets(source, machine.requested, machine.warn)
         cases = narrow(source.cases, machine.settings)
-        jobs = self._bundled_jobs(source) if source.bundle else self._compiled_jobs(cases)
+        jobs = self._bundled_jobs(source) if source.bundle else self._compiled_jobs(source, cases)
         keys = list(dict.fromkeys(map(self._merge, jobs)))
         if source.is_named and not keys and not machine.settings.only:
             machine.warn(f"{source.name} has no case for this tier, these targets and this compiler")
@@ -74,11 +74,13 @@ class Selection:
             raise InputError("no case is selected: check the suites, --tier, --only, --shard and --target")
         return Work(machine=machine, sources=self._sources, jobs=jobs, of_all_shards=of_all_shards, shard=self._shard)
 
-    def _compiled_jobs(self, cases: Sequence[Case]) -> Iterator[Job]:
+    def _compiled_jobs(self, source: Source, cases: Sequence[Case]) -> Iterator[Job]:
         """The targets are not resolved for nothing, since that needs a compiler."""
-        for target in self._machine.targets if cases else ():
-            for case in cases:
-                if job := self._machine.job(case, target):
+        machine = self._machine
+        for target in machine.targets if cases or source.pins else ():
+            pinned = [case for pins in source.pins for case in pins.cases(machine.offer(target))]
+            for case in (*cases, *narrow(pinned, machine.settings)):
+                if job := machine.job(case, target):
                     if self._pipelines.setdefault((target, case.pipeline.name), case.pipeline) != case.pipeline:
                         name = case.pipeline.name
                         raise InputError(f"{case.origin}: another suite has a different pipeline named {name!r}")

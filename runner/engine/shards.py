@@ -1,6 +1,7 @@
 """Splits a set of cases into parts of similar cost, the same on every host."""
 
 import heapq
+import zlib
 from collections.abc import Callable, Iterable
 
 from generators.config import GemmConfig, kernel_name, multiply_adds
@@ -37,7 +38,8 @@ def parse_shard(text: str | None) -> Shard | None:
 def membership(cases: Iterable[Case], shard: Shard | None) -> Callable[[Case], bool]:
     """Tells which of the cases are in the shard. Their order does not matter.
 
-    Kernels are dealt out, the dearest first, each to the part that has least so far.
+    Kernels are dealt out, the dearest first, each to the part that has least so far. Pinned intrinsics differ
+    between targets, so they go by their IDs alone, and move no other case.
     """
     if shard is None:
         return lambda _: True
@@ -52,7 +54,13 @@ def membership(cases: Iterable[Case], shard: Shard | None) -> Callable[[Case], b
         heapq.heapreplace(parts, (load + totals[kernel], number))
         if number == shard.number:
             ours.add(kernel)
-    return lambda case: _kernel(case) in ours
+
+    def is_ours(case: Case) -> bool:
+        if case.pipeline.pin:
+            return zlib.crc32(case.id.encode()) % shard.total + 1 == shard.number
+        return _kernel(case) in ours
+
+    return is_ours
 
 
 def _kernel(case: Case) -> tuple[str, str]:

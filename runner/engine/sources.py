@@ -13,6 +13,8 @@ from generators.config import GemmConfig
 from generators.errors import InputError, unknown
 from generators.suite.case import Case, target_matches
 from generators.suite.folder import DEFAULT_FOLDER, MANIFEST, read_folder
+from generators.suite.pin_block import PinBlock, PinnedId
+from generators.suite.pins import Tiling
 from generators.suite.suite_file import SUFFIX, TargetMention, built_in_pipelines, built_in_suites, read_suite
 from runner.backends.targets import Target, backend_of_pattern, known_targets, matches_a_known_target
 
@@ -31,6 +33,7 @@ class Source:
     files: list[Path] = field(default_factory=list)  # Those that it was read from.
     mentions: list[TargetMention] = field(default_factory=list)
     bundle: Bundle | None = None
+    pins: Sequence[PinBlock | PinnedId] = ()  # Their cases depend on the target.
     is_named: bool = True  # By the user, and not merely found. Then it is worth a warning if it gives no case.
 
 
@@ -57,7 +60,7 @@ def _read_named(name: str, warn: Warn) -> Source:
     if os.path.exists(path):
         return read_file(path)
     if re.match(r"\d+x", name) and "/" not in name and not name.lower().endswith(".zip"):
-        return Source(name, [_case_of_id(name)])
+        return _read_id(name)
     if "/" in name or path.suffix:
         raise InputError(f"{name}: no such file or folder")
     raise unknown("suite", name, built_in)
@@ -75,7 +78,7 @@ def read_file(path: Path) -> Source:
     suite = read_suite(path)
     for mention in suite.mentions:
         _check_backend(mention)
-    return Source(str(path), suite.cases, files=[path], mentions=suite.mentions)
+    return Source(str(path), suite.cases, files=[path], mentions=suite.mentions, pins=suite.pin_blocks)
 
 
 def _is_bundle(path: Path) -> bool:
@@ -98,18 +101,21 @@ def _read_folder(name: str) -> Source:
         raise InputError(f"{name}: this folder has no {MANIFEST} and no *{SUFFIX} file")
     parts = [read_file(file) for file in files]
     cases = [case for part in parts for case in part.cases]
-    return Source(name, cases, files=files, mentions=[mention for part in parts for mention in part.mentions])
+    mentions = [mention for part in parts for mention in part.mentions]
+    return Source(name, cases, files=files, mentions=mentions, pins=[pin for part in parts for pin in part.pins])
 
 
-def _case_of_id(id: str) -> Case:
+def _read_id(id: str) -> Source:
     config_id, dot, name = id.partition(".")
     config = GemmConfig.parse(config_id)
     if not dot:
-        return Case(config)
+        return Source(id, [Case(config)])
+    if tiling := Tiling.at_end_of(name):
+        return Source(id, [], pins=[PinnedId(config=config, name=name, tiling=tiling)])
     pipelines = built_in_pipelines()
     if name not in pipelines:
         raise unknown("built-in pipeline", name, pipelines)
-    return Case(config, pipelines[name])
+    return Source(id, [Case(config, pipelines[name])])
 
 
 def _check_backend(mention: TargetMention) -> None:
@@ -117,7 +123,7 @@ def _check_backend(mention: TargetMention) -> None:
         backend = backend_of_pattern(mention.pattern)
     except InputError as error:
         raise InputError(f"{mention.place}: {error}") from None
-    if mention.needs_audit and backend.instruction_set is None:
+    if mention.needs_audit and backend.instruction_set_of(mention.pattern.partition(":")[2].rstrip("*")) is None:
         name = backend.name.upper()
         raise InputError(f"{mention.place}: {name} code is not audited, so no instruction can be required of it")
 

@@ -6,8 +6,10 @@ Each function adds to an outcome. None of them judges it.
 from collections.abc import Sequence
 from dataclasses import replace
 
-from generators.config import GemmConfig, kernel_name
+from generators.config import GemmConfig, kernel_name, types_of
 from generators.signature import signature
+from generators.suite.versions import in_range
+from runner.backends.backend import MX_TYPES
 from runner.compiler.audit.rules import violations
 from runner.compiler.build import Compiled, Module
 from runner.compiler.diagnostics import says_target_lacks_type
@@ -27,9 +29,10 @@ from runner.results.failure import INPUTS_PATTERN, Diagnostic, Failure, Repeats,
 from runner.results.outcome import Outcome, Skip, SkipReason
 
 _MODULE_HASH_LENGTH = 16
+_RELEASES_WITH_MX = ">=3.8"
 _INPUTS_UNCHECKED = (
     "its inputs were not checked: iree-run-module cannot show whether a kernel overwrites them. "
-    "Build IREE's Python bindings to have that checked"
+    "IREE's Python bindings can, on a CPU that they were built for"
 )
 
 
@@ -38,20 +41,34 @@ def contract_of(outcome: Outcome, settings: Settings) -> Contract:
     return Contract.of(outcome.config, outcome.allowances, settings.reference)
 
 
-def after_failed_compile(outcome: Outcome, failure: Failure) -> Outcome:
-    if isinstance(failure.symptom, Diagnostic) and says_target_lacks_type(failure.symptom):
-        return replace(outcome, skip=Skip(SkipReason.TARGET_LACKS_TYPE, failure.message))
+def lacking_types(job: Job, iree_version: str) -> list[str]:
+    """Those of the case's that its back end, or this release, is not meant to have. It is compiled all the same."""
+    lacking = job.target.backend.lacks_types + (() if in_range(iree_version, _RELEASES_WITH_MX) else MX_TYPES)
+    return list(
+        dict.fromkeys(element.name for element in types_of(job.case.config).elements if element.name in lacking)
+    )
+
+
+def after_failed_compile(outcome: Outcome, job: Job, failure: Failure) -> Outcome:
+    """A crash is a failure, whatever the types."""
+    if isinstance(failure.symptom, Diagnostic):
+        if says_target_lacks_type(failure.symptom):
+            return replace(outcome, skip=Skip(SkipReason.TARGET_LACKS_TYPE, failure.message))
+        if lacking := lacking_types(job, outcome.iree):
+            why = f"IREE {outcome.iree} has no {lacking[0]} for {job.target.backend_name}: {failure.message}"
+            return replace(outcome, skip=Skip(SkipReason.TARGET_LACKS_TYPE, why))
     return outcome.after(Stage.COMPILE, failure)
 
 
 def after_audit(outcome: Outcome, job: Job, build: Compiled) -> Outcome:
     """A failed audit does not stop a job, so that a known failure there cannot hide wrong values."""
     matrix_operands = build.evidence.matrix_operands if build.evidence else None
-    allowances = granted(job.case.config, job.target.names, job.allow, matrix_operands)
+    config, features = job.case.config, outcome.features or ()
+    allowances = granted(config, job.target.names, job.allow, matrix_operands, features)
     outcome = replace(
         outcome.after(Stage.COMPILE),
         allowances=allowances,
-        loosened=allowances != granted(job.case.config, job.target.names, (), matrix_operands),
+        loosened=allowances != granted(config, job.target.names, (), matrix_operands, features),
         module_hash=build.module.sha256[:_MODULE_HASH_LENGTH],
         warnings=outcome.warnings + build.warnings,
     )

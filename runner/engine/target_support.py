@@ -21,7 +21,7 @@ class TargetSupport:
             return
         if older := self.first_supported(spec.target.older, spec.flags):
             raise InputError(f"{refusal}. Use {older}, which runs on the same GPU")
-        similar = likely_meant(str(spec.target))
+        similar = [] if spec.target.features else likely_meant(str(spec.target))
         if spec.target not in similar and (meant := self.first_supported(similar, spec.flags)):
             raise InputError(f"{refusal}. Did you mean {meant}?")
         raise InputError(refusal)
@@ -39,9 +39,12 @@ class TargetSupport:
             builder = self._builder_for(spec)
         except InputError as error:
             return str(error)
-        if builder.needs is not None:
+        if builder.needs is not None and not spec.target.features:
             return ""
         finished = builder.toolchain.compile(TRIVIAL_KERNEL).finished
+        if unknown := [each for each in diagnostics.unknown_features(finished) if each in spec.target.features]:
+            feature = spec.target.as_typed(unknown[0])
+            return f"unknown feature {feature!r} in target {spec.target.typed!r}: IREE's LLVM has none of that name"
         if not diagnostics.is_lasting_error(finished):
             return ""
         said = diagnostics.symptom_of(finished, builder.toolchain.timeout).message.rpartition("error: ")[2]

@@ -14,6 +14,7 @@ class Terms(NamedTuple):
     settings: Settings
     known_failures: tuple[KnownFailure, ...]
     keep_builds: bool = False  # Whether each result comes with its build.
+    finds_idle_settings: bool = True  # It takes a few more compiles for each batch of a named pipeline.
     for_bundle: bool = False  # Then no module can be taken apart later.
 
     def untried(self, job: Job, source: BuildSource) -> Outcome:

@@ -20,13 +20,17 @@ class Grant(NamedTuple):
     """Who gets an allowance without `--allow`."""
 
     targets: tuple[str, ...]
-    # If any are named, the code must have a matrix instruction that takes one of them. `f8` is any 8-bit float.
+    # If any are named, the code must have a matrix instruction that takes one of them. `f8` stands for f4 too.
     matrix_operands: tuple[str, ...] = ()
+    feature: str | None = None  # One that the target must have.
 
 
 # RDNA3 and RDNA3.5. A Vulkan driver has only WMMA for their cooperative matrices.
 _RDNA3_WMMA = Grant(("*:gfx110?", "*:gfx115?", "*:rdna3"), matrix_operands=_SIXTEEN_BITS)
 _MI200_MFMA = Grant(("rocm:gfx90a",), matrix_operands=_SIXTEEN_BITS)
+# Every 64-bit Arm CPU has NEON, also where its target is just `cpu`.
+_ARM_BF16 = Grant(("cpu",), matrix_operands=("bf16",), feature="neon")
+_ARM_F16 = Grant(("cpu",), matrix_operands=("f16",), feature="neon")
 
 
 class Allowance(NamedTuple):
@@ -62,17 +66,23 @@ ALLOWANCES = {
             grants=(_RDNA3_WMMA,),
         ),
         Allowance(
+            name="bfdot-sums",
+            permits="f32 adds may round to odd, but one that can be exact must be",
+            source="BFDOT and BFMMLA in the Arm Architecture Reference Manual, without FEAT_EBF16; qemu's bfdotadd",
+            grants=(_ARM_BF16,),
+        ),
+        Allowance(
             name="flush-f32",
             permits="f32, bf16 and f64 subnormals may be read and written as zero",
             source="iree_task_worker_main in IREE's runtime; Vulkan's SPIR-V environment; MMA-Sim; rocjitsu",
-            grants=(Grant(("cpu", "vulkan")), _MI200_MFMA, _RDNA3_WMMA),
+            grants=(Grant(("cpu", "vmvx", "vulkan")), _MI200_MFMA, _RDNA3_WMMA),
             flushes=("f32", "tf32", "bf16", "f64"),
         ),
         Allowance(
             name="flush-f16",
             permits="f16 and bf16 subnormals may be read and written as zero",
-            source="MIOpen's page on MI200 MFMA behavior; Vulkan's SPIR-V environment",
-            grants=(Grant(("vulkan",)), _MI200_MFMA),
+            source="MIOpen's page on MI200 MFMA behavior; Vulkan's SPIR-V environment; FZ16 in IREE's fpu_state.c",
+            grants=(Grant(("vulkan",)), _MI200_MFMA, _ARM_F16),
             flushes=_SIXTEEN_BITS,
         ),
         Allowance(
@@ -103,6 +113,7 @@ def granted(
     target_names: Sequence[str],
     asked: Iterable[str],
     matrix_operands: Collection[str] | None = None,
+    features: Collection[str] = (),
 ) -> tuple[str, ...]:
     """The names of the target's allowances and the user's, without those that cannot matter here.
 
@@ -121,7 +132,8 @@ def granted(
 
     def is_met(grant: Grant) -> bool:
         has_instruction = not grant.matrix_operands or not taken.isdisjoint(grant.matrix_operands)
-        return has_instruction and target_matches(grant.targets, target_names)
+        has_feature = grant.feature is None or grant.feature in features
+        return has_instruction and has_feature and target_matches(grant.targets, target_names)
 
     def applies(allowance: Allowance) -> bool:
         wanted = allowance.name in asked or any(map(is_met, allowance.grants))
@@ -135,4 +147,4 @@ def _likely_matrix_operand(types: Types, allow_tf32: bool) -> str:
     widest = max(floats, key=lambda operand: (operand.bits, operand.precision))
     if widest.name == "f32" and allow_tf32:
         return "tf32"
-    return "f8" if widest.bits == 8 else widest.name
+    return "f8" if widest.bits <= 8 else widest.name

@@ -12,6 +12,7 @@ from generators.errors import unknown
 from runner.oracle.allowances import ALLOWANCES, REFERENCES
 from runner.oracle.numbers import round_to
 
+_OTHER_ROUNDINGS = {"matrix-sums", "fp8-sums", "bfdot-sums", "any-rounding"}  # Allowances, for adds.
 _MATRIX_SUM_BITS = 23
 _FP8_SUM_BITS = 13
 _TRUNCATING_ADD = 4  # The error of an add that need not round to nearest, in unit roundoffs.
@@ -23,6 +24,7 @@ class Contract:
     lhs: ElementType  # The values that A must keep, which may be fewer than it stores.
     rhs: ElementType
     dequantized: ElementType
+    scale: ElementType
     accumulator: ElementType
     result: ElementType
     sum_bits: int  # Integers up to 2^sum_bits must add exactly.
@@ -45,7 +47,7 @@ class Contract:
             bits = _MATRIX_SUM_BITS
         if "rdna3-sums" in allowances and types.accumulator.name == "f32":
             bits = _RDNA3_SUM_BITS
-        if "fp8-sums" in allowances and max(lhs.bits, rhs.bits) == 8:
+        if "fp8-sums" in allowances and max(lhs.bits, rhs.bits) <= 8:
             bits = min(bits, _FP8_SUM_BITS)
         scalars = np.array([config.alpha, config.beta or 0.0])
         if types.accumulator.is_float:
@@ -55,6 +57,7 @@ class Contract:
             lhs=lhs,
             rhs=rhs,
             dequantized=types.dequantized,
+            scale=types.scale,
             accumulator=types.accumulator,
             result=types.result,
             sum_bits=bits,
@@ -91,7 +94,7 @@ class Contract:
 
     @cached_property
     def adds_round_to_nearest(self) -> bool:
-        return not {"matrix-sums", "fp8-sums", "any-rounding"} & set(self.allowances) and not self.sums_drift
+        return _OTHER_ROUNDINGS.isdisjoint(self.allowances) and not self.sums_drift
 
     @property
     def sums_drift(self) -> bool:

@@ -18,7 +18,7 @@ from runner.oracle.numbers import Array, Floats, Rng
 from runner.oracle.patterns import FLOAT_PATTERNS, INTEGER_PATTERNS, PATTERNS
 from runner.oracle.pool import Assignment, Pool
 from runner.oracle.reference import Expected, expect
-from runner.oracle.variations import Variation, decoys, in_range_of_alpha, unchanged, uncovering
+from runner.oracle.variations import Variation, decoys, in_range_of_alpha, unchanged, uncovering, with_storable_scales
 
 _RUN_WITHOUT_PRODUCTS = ("dense", "integers")  # The other patterns have nothing to draw if a size is 0.
 _WITH_DECOY = ("dense", "integers")
@@ -127,7 +127,9 @@ class Trials:
         parts = []
         for (pool, tensors), drawn in zip(self._problems, draws, strict=True):
             draw = drawn or Draw.of(pool.lhs, np.ones(pool.lhs.shape), np.zeros(pool.rhs.shape))
-            parts.append(Part.of(pool, tensors, variation(pool, in_range_of_alpha(pool, draw)), rng))
+            parts.append(
+                Part.of(pool, tensors, with_storable_scales(pool, variation(pool, in_range_of_alpha(pool, draw))), rng)
+            )
         return parts
 
 

@@ -111,3 +111,15 @@ def in_range_of_alpha(pool: Pool, draw: Draw) -> Draw:
             zeroed = zeroed | zeroed.swapaxes(1, 2)
         draw = draw.changed({side.name: np.where(zeroed, 0, draw.values[side.name])})
     return draw
+
+
+def with_storable_scales(pool: Pool, draw: Draw) -> Draw:
+    """A scale that is an exponent has no sign and is never 0, so its block of the operand takes those on."""
+    if not pool.contract.scale.is_exponent:
+        return draw
+    for side in pool.scaled_sides:
+        if (scales := draw.scales(side)) is not None and (scales <= 0).any():
+            operand = draw.values[side.name] * np.where(scales <= 0, np.sign(scales), 1)
+            stored = draw.values[side.scale_name]
+            draw = draw.changed({side.name: operand, side.scale_name: np.where(stored == 0, 1, np.abs(stored))})
+    return draw

@@ -11,7 +11,7 @@ from generators.config import GemmConfig
 from runner.engine.job import JobKey
 from runner.engine.plan import chunk
 
-_NODE_ID = re.compile(r"(?:\.gemm\.toml|\.gemm\.json|\.zip|^)::(?P<config>\d+x\w+)(?P<way>(?:\.\w+)?-[\w:.-]+)$")
+_NODE_ID = re.compile(r"(?:\.gemm\.toml|\.gemm\.json|\.zip|^)::(?P<config>\d+x\w+)(?P<way>(?:\.\w+)?-[\w:.+-]+)$")
 
 
 def item_name(job: JobKey) -> str:

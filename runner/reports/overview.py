@@ -9,6 +9,7 @@ from generators.config import GemmConfig, spell_types
 from generators.errors import InputError
 from runner.reports.causes import cause_of
 from runner.results.failure import gist
+from runner.results.idle_pipelines import idle_pipelines
 from runner.results.result import Result, Shown, Status
 from runner.results.run import Run
 from runner.results.timing import Timing
@@ -174,6 +175,7 @@ def _sections(results: Sequence[Result]) -> list[Section]:
 
     sections = [
         Section("Failures", grouped(lambda result: [cause_of(result)] if result.fails_run else ()), is_failure=True),
+        Section("Pipelines that change nothing", idle_pipelines(results)),
         Section("Known failures", grouped(reasons(Shown.KNOWN_FAILURE))),
         Section("Emulated", grouped(reasons(Shown.EMULATED))),
         Section("Compiled only", grouped(reasons(Shown.COMPILED))),

@@ -7,6 +7,7 @@ from runner.reports.causes import cause_of
 from runner.reports.colour import PLAIN, STATUS_COLOURS, Colour, Painter
 from runner.reports.markup import one_line
 from runner.results.failure import gist
+from runner.results.idle_pipelines import idle_pipelines
 from runner.results.result import Excuse, Result, Shown, Status
 
 _MOST_CASES = 8  # For each cause, without `-v`.
@@ -20,6 +21,7 @@ def summary(results: Sequence[Result], *, verbose: bool = False, paint: Painter 
         *_not_executed(results),
         *_unsupported(results),
         *_warnings(results),
+        *(paint(one_line(sentence, limit=1000), Colour.YELLOW) for sentence, _ in idle_pipelines(results)),
     ]
     blocks = _known_bugs(results, verbose, paint), _failures(results, verbose, paint), ending
     return "\n\n".join("\n".join(lines) for lines in blocks if lines)

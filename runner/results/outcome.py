@@ -57,6 +57,7 @@ class Outcome:
     module_hash: str = ""
     code_hash: str = ""  # Of the case's own GPU code, whatever it was batched with.
     matrix_instructions: tuple[str, ...] | None = None  # None if no code was audited.
+    idle_settings: tuple[str, ...] = ()  # Of its pipeline: those that changed no code in its whole batch.
 
     # What executing it showed.
     patterns: tuple[str, ...] = ()  # Those that ran to their end.
@@ -70,6 +71,10 @@ class Outcome:
     @property
     def config_id(self) -> str:
         return self.id.partition(".")[0]
+
+    @property
+    def pipeline(self) -> str:
+        return self.id.partition(".")[2]
 
     @cached_property
     def config(self) -> GemmConfig:

@@ -127,6 +127,7 @@ def _entry_text(name: str, reason: str, bug: _Bug, members: list[_Member]) -> st
         "targets": sorted({result.target for result in results}),
         "iree": bug.iree,
         "flags": list(bug.flags),
+        "pipelines": _pipelines_without_flags(results),
         "where": [_common_traits([result.config for result in results])],
     }
     if bug.device:
@@ -150,6 +151,13 @@ def _pinned_values(bug: _Bug, members: list[_Member]) -> dict[str, Any]:
         "device": bug.device,
         "where": [{"shape": f"{each.M}x{each.N}x{each.K}"} | _common_traits([each]) for each in configs],
     }
+
+
+def _pipelines_without_flags(results: Sequence[Result]) -> list[str]:
+    """Their names, if every case has one. Nothing else in a scope tells a pinned case from a plain one."""
+    if all(result.pipeline and not result.flags for result in results):
+        return sorted({result.pipeline for result in results})
+    return []
 
 
 def _common_traits(configs: Sequence[GemmConfig]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cache
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from generators.suite.versions import in_range
 from runner.backends.targets import backend_of_pattern, may_be_gpu_of, target_names
 from runner.results.outcome import Outcome
 
-KEYS = ("targets", "device", "features", "iree", "flags", "any_flags", "without_flags", "where", "ids")
+KEYS = ("targets", "device", "features", "iree", "flags", "any_flags", "without_flags", "pipelines", "where", "ids")
 
 
 class Difference(NamedTuple):
@@ -41,6 +42,7 @@ class Scope:
     flags: tuple[str, ...] = ()
     any_flags: tuple[str, ...] = ()
     without_flags: tuple[str, ...] = ()
+    pipelines: tuple[str, ...] = ()  # Names, with wildcards.
 
     @classmethod
     def read(cls, table: Table, *, is_strict: bool) -> "Scope":
@@ -65,6 +67,7 @@ class Scope:
             flags=table.texts("flags"),
             any_flags=table.texts("any_flags"),
             without_flags=table.texts("without_flags"),
+            pipelines=table.texts("pipelines"),
         )
 
     def covers(self, outcome: Outcome) -> bool:
@@ -85,6 +88,8 @@ class Scope:
             yield Difference("any_flags", f"with {' or '.join(self.any_flags)}")
         if given := [flag for flag in self.without_flags if _has_flag(outcome.flags, flag)]:
             yield Difference("without_flags", f"without {' '.join(given)}")
+        if self.pipelines and not any(fnmatchcase(outcome.pipeline, pattern) for pattern in self.pipelines):
+            yield Difference("pipelines", f"in the pipelines {', '.join(self.pipelines)}")
         if not has_features(outcome, self.features):
             yield Difference("features", f"on targets with the features {' '.join(self.features)}")
         if not self._covers_device(outcome):

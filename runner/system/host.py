@@ -6,6 +6,8 @@ import re
 from functools import cache
 from pathlib import Path
 
+_SVE_BYTES = Path("/proc/sys/abi/sve_default_vector_length")
+
 
 @cache
 def _cpuinfo() -> dict[str, str]:
@@ -14,12 +16,20 @@ def _cpuinfo() -> dict[str, str]:
     return dict(re.findall(r"^(.+?)\s*: *(.*)$", first_core, re.MULTILINE))
 
 
+def machine() -> str:
+    return "aarch64" if platform.machine() == "arm64" else platform.machine()
+
+
 def cpu_name() -> str:
     return _cpuinfo().get("model name") or platform.processor() or platform.machine()
 
 
 def cpu_features() -> tuple[str, ...]:
-    return tuple((_cpuinfo().get("flags") or _cpuinfo().get("Features", "")).split())
+    """As Linux names them. An Arm CPU with SVE also has one for the width that programs get, such as `sve256`."""
+    features = (_cpuinfo().get("flags") or _cpuinfo().get("Features", "")).split()
+    if _SVE_BYTES.exists():
+        features.append(f"sve{8 * int(_SVE_BYTES.read_text())}")
+    return tuple(features)
 
 
 def cpu_identity() -> str:

@@ -20,6 +20,7 @@ class Runtime(NamedTuple):
     version: str  # Empty for a source build.
     python: str | None  # An interpreter that imports `iree.runtime`, if the bindings were built.
     python_path: str = ""
+    launcher: tuple[str, ...] = ()  # What starts its tools, if they are for another kind of CPU.
 
     @property
     def label(self) -> str:

@@ -57,7 +57,7 @@ class TimedJob:
 
 
 def jobs_to_time(batches: Sequence[Batch], checked: Sequence[Checked], terms: Terms) -> list[TimedJob]:
-    """Those that were verified, and have work to do."""
+    """Those that were verified, and have work to do. A time under qemu would say nothing of any CPU."""
     placements = {job: batch.placement for batch in batches for job in batch.jobs}
     return [
         TimedJob(job=each.job, module=each.build.module, placement=placement, terms=terms, result=each.result)
@@ -66,4 +66,5 @@ def jobs_to_time(batches: Sequence[Batch], checked: Sequence[Checked], terms: Te
         and multiply_adds(each.job.case.config)
         and isinstance(each.build, Compiled)
         and isinstance(placement := placements[each.job], OnDevices)
+        and not placement.runtime.launcher
     ]

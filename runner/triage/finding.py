@@ -52,7 +52,12 @@ class Finder:
 
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
-        terms = Terms(replace(machine.settings, no_batch=True), machine.known_failures, keep_builds=True)
+        terms = Terms(
+            replace(machine.settings, no_batch=True),
+            machine.known_failures,
+            keep_builds=True,
+            finds_idle_settings=False,
+        )
         self._checker = Checker(terms)
 
     def close(self) -> None:

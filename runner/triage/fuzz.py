@@ -67,7 +67,8 @@ class Fuzzer:
         (sample,) = self._plan([Case(_ANY_CONFIG)])
         self.placement = sample.placement
         self._environment = replace(describe(machine, [sample]), complete=False)
-        self._is_software = isinstance(self.placement, OnDevices) and self.placement.device.is_software
+        device = self.placement.device if isinstance(self.placement, OnDevices) else None
+        self._is_software = bool(device and (device.is_software or device.most_multiply_adds))
 
     def run(self, seconds: float, most_cases: int | None = None) -> None:
         """Reducing counts towards the time, but what was found before the end is always reduced."""
@@ -105,7 +106,8 @@ class Fuzzer:
     def _check_round(self, drawn: list[list[Case]], deadline: float) -> None:
         machine = self._machine
         batches = [batch for cases in drawn for batch in self._plan(cases)]
-        with contextlib.closing(Pool(Terms(machine.settings, machine.known_failures), machine.processes)) as pool:
+        terms = Terms(machine.settings, machine.known_failures, finds_idle_settings=False)
+        with contextlib.closing(Pool(terms, machine.processes)) as pool:
             for checked in pool.check(batches):
                 self._note(checked)
                 if time.monotonic() > deadline:

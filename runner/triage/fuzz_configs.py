@@ -12,7 +12,9 @@ from generators.config import GemmConfig, multiply_adds, operations_of, types_of
 from generators.element_types import ELEMENT_TYPES
 from generators.errors import InputError
 from generators.options import OPTIONS
+from generators.sizes import ceil_div
 from generators.suite.case import Case, Pipeline
+from generators.type_spellings import MX_BLOCK, type_fields
 from runner.engine.plan import BATCH_SIZE
 
 _CANDIDATES = 3
@@ -24,13 +26,16 @@ _TILE_SIZES = (8, 16, 32, 64, 128)
 _STEPS_OFF_A_TILE = (-1, 0, 0, 1, 2, 4)
 _DEEP_SIZES = (1024, 4096, 4099, 32768)
 
-_ALL_TYPES = tuple(ELEMENT_TYPES)
+_ALL_TYPES = tuple(name for name, element in ELEMENT_TYPES.items() if not element.is_exponent)
+_MX_TYPES = ("mxfp4", "mxfp4", "mxfp8", "mxfp8e5m2", "mxfp8xmxfp4", "bf16xmxfp4")
 _COMMON_TYPES = ("f16", "f16", "f32", "f32", "bf16", "i8")
 _SUM_TYPES = (*_COMMON_TYPES, *_ALL_TYPES, "i32")
 
 _ODDS_OF_ALIGNED_SIZES = 0.3
 _ODDS_OF_A_DEEP_K = 0.06
 _ODDS_OF_GROUPS = 0.06
+_ODDS_OF_MX = 0.1
+_ODDS_OF_WHOLE_MX_BLOCKS = 0.8
 _ODDS_OF_A_COMMON_OPERAND = 0.6
 _ODDS_OF_AN_RHS_TYPE = 0.15
 _ODDS_OF_AN_ACCUMULATOR_TYPE = 0.5
@@ -41,7 +46,7 @@ def traits(config: GemmConfig, flags: Sequence[str] = ()) -> frozenset[str]:
     """All that sets a case apart from a plain f32 matmul, other than how large it is."""
     sizes = {"M": config.M, "N": config.N, "K": config.K, "batch": config.batch}
     layouts = {"tA": config.tA, "tB": config.tB}
-    found = {element.name for element in types_of(config)} - {"f32", "i32"}
+    found = {element.name for element in types_of(config).elements} - {"f32", "i32"}
     found.update(operation.field for operation in operations_of(config))
     found.update(name for name, layout in layouts.items() if layout == "T")
     found.update(f"{name}=0" for name, size in sizes.items() if size == 0)
@@ -107,6 +112,10 @@ def _fields(rng: random.Random) -> dict[str, Any]:
     fields |= _type_fields(rng)
     if rng.random() < _ODDS_OF_A_DEEP_K:
         fields["K"] = rng.choice(_DEEP_SIZES)
+    if rng.random() < _ODDS_OF_MX:
+        fields |= {"rhs_element_type": None} | type_fields(rng.choice(_MX_TYPES))
+        if rng.random() < _ODDS_OF_WHOLE_MX_BLOCKS:
+            fields["K"] = ceil_div(fields["K"], MX_BLOCK) * MX_BLOCK
     if rng.random() < _ODDS_OF_GROUPS:
         fields["groups"] = [[_size(rng, aligned) for _ in "MNK"] for _ in range(rng.randint(1, 2))]
     for operation in OPTIONS:

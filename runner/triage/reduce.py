@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from generators.config import GemmConfig, type_fields, types_of
+from generators.config import GemmConfig, types_of
 from generators.errors import InputError
 from generators.options import OPTIONS
 from generators.suite.case import Pipeline
+from generators.type_spellings import type_fields
 from runner.engine.job import Job
 from runner.results.failure import AuditRule, Diagnosis, Violation
 from runner.triage.finding import Finder, Finding
@@ -42,9 +43,12 @@ def reduce(finder: Finder, finding: Finding, seconds: float) -> Finding:
 
 
 def _on_its_own(job: Job) -> Job:
-    """Its pipeline's flags become the job's like any others, and its MLIR follows its config."""
+    """Its pipeline's flags become the job's like any others, and its MLIR follows its config.
+
+    A pin keeps its name, which is all that it takes to run the case again.
+    """
     case = job.case
-    pipeline = Pipeline(compilation_info=case.pipeline.compilation_info)
+    pipeline = case.pipeline if case.pipeline.pin else Pipeline(compilation_info=case.pipeline.compilation_info)
     return replace(job, case=replace(case, pipeline=pipeline, source=case.source if case.edited else None))
 
 
@@ -72,7 +76,7 @@ def _steps(finding: Finding) -> Iterator[Job]:
                 config = replace(case.config, **changes)
             except InputError:
                 continue
-            if config != case.config:
+            if config != case.config and not (case.pipeline.pin and case.pipeline.pin.misfit(config)):
                 yield replace(job, case=replace(case, config=config))
     if case.pipeline.compilation_info:
         yield replace(job, case=replace(case, pipeline=Pipeline()))

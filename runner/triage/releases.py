@@ -1,51 +1,38 @@
 """IREE's published releases, each in a virtual environment of its own that is kept for next time."""
 
-import fcntl
 import re
 import sys
 from pathlib import Path
 
 from generators.errors import SetupError
 from generators.suite.versions import release
-from runner.system.processes import run_command
+from runner.system.pip import PIP, install_once, output_of
 
 OLDEST = "3.1"
 
 
 def published() -> list[str]:
-    """Those that have both a compiler and a runtime, oldest first, from the index that pip is set up to use."""
+    """Those that have both a compiler and a runtime, oldest first."""
     versions = _listed("iree-base-compiler") & _listed("iree-base-runtime")
     return sorted((version for version in versions if release(version) >= release(OLDEST)), key=release)
 
 
 def _listed(package: str) -> set[str]:
-    answer = run_command([sys.executable, "-m", "pip", "index", "versions", package], timeout=120)
-    if not (listed := re.search(r"Available versions: (.*)", answer.output)):
-        raise SetupError(f"pip could not list IREE's releases: {_last_line(answer.output)}")
+    answer = output_of(*PIP, "index", "versions", package, purpose="list IREE's releases", timeout=120)
+    if not (listed := re.search(r"Available versions: (.*)", answer)):
+        raise SetupError(f"could not list IREE's releases: pip names no version of {package}")
     return {version for version in listed[1].split(", ") if re.fullmatch(r"[\d.]+", version)}
 
 
 def environment_of(version: str, root: Path) -> Path:
-    """Installs it unless an earlier call finished doing so."""
     folder = root / "releases" / version
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (folder / "installed").exists():
-            _install(version, folder)
-            (folder / "installed").touch()
+    install_once(folder, lambda: _install(version, folder))
     return folder
 
 
 def _install(version: str, folder: Path) -> None:
     packages = ["numpy", "ml_dtypes!=0.7.0", f"iree-base-compiler=={version}", f"iree-base-runtime=={version}"]
     options = ["--no-compile", "--force-reinstall", "--no-deps", "--only-binary=:all:"]
-    create = [sys.executable, "-m", "venv", "--without-pip", str(folder)]
-    install = [sys.executable, "-m", "pip", "--python", str(folder / "bin/python"), "install", *options, *packages]
-    for command in (create, install):
-        if (answer := run_command(command, timeout=1800)).status != 0:
-            raise SetupError(f"could not install IREE {version}: {_last_line(answer.output)}")
-
-
-def _last_line(output: str) -> str:
-    return output.strip().rpartition("\n")[2] or "no answer"
+    purpose = f"install IREE {version}"
+    output_of(sys.executable, "-m", "venv", "--without-pip", str(folder), purpose=purpose)
+    output_of(*PIP, "--python", str(folder / "bin/python"), "install", *options, *packages, purpose=purpose)

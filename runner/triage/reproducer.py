@@ -38,7 +38,7 @@ def write_reproducer(folder: Path, finding: Finding, trial: Trial | None) -> lis
     files["repro.mlir"] = job.case.mlir
     if trial:
         files |= _execution_files(finding, trial, flags, timeout)
-    elif isinstance(symptom, Violation) and (isa := job.target.backend.instruction_set):
+    elif isinstance(symptom, Violation) and (isa := job.target.instruction_set):
         files["run.sh"] = audit_script(flags, isa, symptom)
     else:
         files["run.sh"] = compile_script(flags, timeout)
@@ -133,7 +133,7 @@ def _device(finding: Finding) -> str:
 def _input_returner(config: GemmConfig, position: int) -> str:
     """`iree-run-module` shows only results, so this hands one input's own buffer back as a further one."""
     tensors = signature(config)
-    arguments = [argument(tensor, config.dynamic, "") for tensor in tensors.arguments]
+    arguments = [argument(tensor.as_passed, config.dynamic, "") for tensor in tensors.arguments]
     lines = []
     for number, value in enumerate(arguments):
         sizes = {axis: f"%size{number}_{axis}" for axis, size in enumerate(value.sizes) if size == "?"}

@@ -62,5 +62,6 @@ def read_dispatch(isa: InstructionSet, name: str, body: str, hashed: str = "") -
         narrows_f64=first(isa.narrows_f64),
         narrows_f32=first(isa.narrows_f32),
         sums=sum_types(isa.read_steps(hashed)),
+        computes_in_f16=bool(isa.computes_in_f16 and first(isa.computes_in_f16)),
         lines=body.count("\n"),
     )

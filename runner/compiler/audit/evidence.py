@@ -29,6 +29,7 @@ class Dispatch:
     narrows_f32: str
     sums: tuple[SumType, ...] = ()  # A bundle of gemmcheck 0.1 has none.
     lines: int = 0  # Of its code. Likewise.
+    computes_in_f16: bool = False  # Known only where that flushes subnormals, as matrix instructions do.
 
 
 class Evidence(NamedTuple):
@@ -45,6 +46,8 @@ class Evidence(NamedTuple):
         if self.unreadable:
             return None
         names = {instruction.operand for instruction in self.matrix if "f" in instruction.accumulator}
+        if any(dispatch.computes_in_f16 for dispatch in self.dispatches):
+            names.add("f16")
         return {name if name in _WIDER_THAN_F8 else "f8" for name in names}
 
     @property

@@ -71,7 +71,7 @@ def _narrow_f32(evidence: Evidence) -> Iterator[Violation]:
 def _missing_instructions(case: Case, target: Target, evidence: Evidence) -> Iterator[Violation]:
     """Of what the suite names, and of the intrinsic that `compilation_info` pins."""
     required = [each.text for each in case.required_instructions if target_matches([each.target], target.names)]
-    if isa := target.backend.instruction_set:
+    if isa := target.instruction_set:
         required += isa.pinned_by(case.pipeline.compilation_info or "")
     used = [instruction.text for instruction in evidence.matrix]
     for text in required:
@@ -80,8 +80,9 @@ def _missing_instructions(case: Case, target: Target, evidence: Evidence) -> Ite
 
 
 def _requirement_pattern(text: str) -> str:
-    """gfx90a writes `16x16x16f16` where its successors write `16x16x16_f16`."""
-    return re.sub(r"(x\d+)_", r"\1_?", grep_literal(text))
+    """gfx90a writes `16x16x16f16` where its successors write `16x16x16_f16`, and leaves out a count of blocks."""
+    pattern = re.sub(r"(x\d+)(_(?:\d+b_)?)", r"\1(\2)?", grep_literal(text))
+    return f"{pattern}[a-z]" if text.endswith("_") else pattern  # Or `x4_` would be found in `x48`.
 
 
 class Search(NamedTuple):

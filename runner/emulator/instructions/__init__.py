@@ -9,6 +9,7 @@ from runner.emulator.instructions import (  # noqa: F401
     integers,
     matrix_amd,
     matrix_nvidia,
+    scaled_amd,
     threads,
     vectors,
 )

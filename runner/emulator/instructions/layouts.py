@@ -53,6 +53,7 @@ def mfma_result(size: int, blocks: int) -> Layout:
 
 
 MFMA_F64_RESULT = Layout(lanes=64, elements=4, place=lambda e, lane: (4 * e + lane // 16, lane % 16))
+MFMA_F64_BLOCKS_RESULT = Layout(lanes=64, elements=1, place=lambda _, lane: (lane % 16 // 4 * 4 + lane // 16, lane % 4))
 
 # Both halves of the wave hold all of an operand.
 RDNA3_OPERAND = Layout(lanes=32, elements=16, place=lambda e, lane: (lane % 16, e))

@@ -30,6 +30,7 @@ _DTYPES: dict[str, DType] = {
     "u8": np.dtype(np.uint8),
 }
 _SIZES_AND_TYPES = r"(\d+)x\d+x(\d+)\.?(f16|bf16|x?f32|f64|i8|fp8|bf8)(?:\.1k|\.(fp8|bf8))?"
+_F64_RESULTS = {16: layouts.MFMA_F64_RESULT, 4: layouts.MFMA_F64_BLOCKS_RESULT}
 _LONGEST_RUN_BYTES = 16  # gfx950's operands of twice that have a run in each half of k.
 
 
@@ -39,7 +40,7 @@ def _factor(layout: Layout, name: str, architecture: Architecture) -> Factor:
 
 def _require_zeros(instruction: Instruction, start: int) -> None:
     if any(instruction.immediate(position) for position in range(start, len(instruction.arguments))):
-        raise Unsupported(f"{instruction.callee} with modifiers or scales")
+        raise Unsupported(f"{instruction.callee} with modifiers")
 
 
 def _dense(instruction: Instruction, a_factor: Factor, b_factor: Factor, result: Layout) -> Operation:
@@ -55,24 +56,10 @@ def _dense(instruction: Instruction, a_factor: Factor, b_factor: Factor, result:
 def _mfma(instruction: Instruction, architecture: Architecture, m: str, k: str, a: str, b: str) -> Operation:
     _require_zeros(instruction, start=3)
     size = int(m)
-    if a == "f64" and size != 16:
-        raise Unsupported(instruction.callee)
     blocks = instruction.type.count * 64 // size**2
     operand = layouts.mfma_operand(blocks * size, int(k))
-    result = layouts.MFMA_F64_RESULT if a == "f64" else layouts.mfma_result(size, blocks)
+    result = _F64_RESULTS[size] if a == "f64" else layouts.mfma_result(size, blocks)
     return _dense(instruction, _factor(operand, a, architecture), _factor(operand, b or a, architecture), result)
-
-
-@defines(r"amdgcn\.mfma\.scale\.f32\.(\d+)x\d+x(\d+)\.f8f6f4")
-def _scaled_mfma(instruction: Instruction, architecture: Architecture, m: str, k: str) -> Operation:
-    """Only where both scales are the constant 0, for which LLVM picks the instruction that has none."""
-    _require_zeros(instruction, start=5)
-    formats = instruction.immediate(3), instruction.immediate(4)
-    if max(formats) > 1:
-        raise Unsupported(f"{instruction.callee} with f6 or f4 operands")
-    operand = layouts.mfma_operand(int(m), int(k), halves=2)
-    a_factor, b_factor = (_factor(operand, ("fp8", "bf8")[each], architecture) for each in formats)
-    return _dense(instruction, a_factor, b_factor, layouts.mfma_result(int(m), blocks=1))
 
 
 @defines(rf"amdgcn\.smfmac\.(?:f32|i32)\.{_SIZES_AND_TYPES}")

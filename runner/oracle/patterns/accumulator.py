@@ -8,6 +8,7 @@ from generators.sizes import ceil_div
 from runner.oracle.draw import Draw
 from runner.oracle.numbers import Array, Rng
 from runner.oracle.patterns.budget import widths
+from runner.oracle.patterns.exponents import also_by_blocks
 from runner.oracle.patterns.recipes import Term, draw_recipes, exponent_span, wide_and_thin
 from runner.oracle.patterns.window import off_the_diagonal
 from runner.oracle.pool import Pool
@@ -17,6 +18,7 @@ _FEWEST_PLACEMENTS = 4  # Along K, since a kernel that adds the two large terms 
 _MOST_PLACEMENTS = 16  # In one draw.
 
 
+@also_by_blocks
 @off_the_diagonal
 def accumulator(pool: Pool, rng: Rng) -> Iterator[Draw]:
     """`big + small − big`, where `big + small` takes every bit of the accumulator and no more.

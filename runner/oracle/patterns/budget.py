@@ -35,9 +35,12 @@ class Room(NamedTuple):
         """One that pays for the options, and one that leaves the sum all the bits that it would have without them."""
         sum_bits = pool.contract.sum_bits
         spread = (_SCALE_SPREAD if sum_bits > _NARROW_SUM_BITS else 1) if pool.scaled_sides else 0
-        for_sums = sum_bits - len(pool.scaled_sides) * spread
         alpha_cost = leading_bits(pool, pool.contract.alpha).cost
         epilogue_cost = alpha_cost + (1 if pool.addends else 0)
+        if pool.contract.scale.is_exponent:  # Their operands leave many bits unused, and nothing else would fill them.
+            needed = pool.lhs.precision + pool.rhs.precision + ceil_log2(max(pool.K, 1))
+            spread = max(spread, (sum_bits - epilogue_cost - needed) // len(pool.scaled_sides))
+        for_sums = sum_bits - len(pool.scaled_sides) * spread
         paying = cls(
             bits=max(for_sums - epilogue_cost, min(for_sums, _FEWEST_SUM_BITS)),
             scale_spread=spread,
@@ -157,5 +160,8 @@ def _exponents(pool: Pool, room: Room, side: Side, largest: int) -> tuple[int, i
     element = pool.contract.dequantized if side.scale else side.element
     if not element.is_float:
         return 0, 0
-    spread = room.scale_spread if side.scale else 0
-    return element.min_exponent, element.max_exponent - largest.bit_length() - spread
+    if not side.scale:
+        return element.min_exponent, element.max_exponent - largest.bit_length()
+    scale = pool.contract.scale
+    greatest = min(element.max_exponent, scale.max_exponent) - largest.bit_length() - room.scale_spread
+    return max(element.min_exponent, scale.min_exponent), greatest

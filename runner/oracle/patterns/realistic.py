@@ -13,6 +13,7 @@ from runner.oracle.pool import Pool, Side
 _DEVIATIONS = 3  # An integer type's largest value is this many standard deviations.
 _BINADES_ABOVE_SUBNORMAL = 3  # The standard deviation is at least so far above the values that are zeroed.
 _SCALE_FRACTION_BITS = 2
+_EXPONENT_SPREAD = 3  # Of scales that have no fraction.
 
 
 def realistic(pool: Pool, rng: Rng) -> Iterator[Draw]:
@@ -41,7 +42,7 @@ def _normal(rng: Rng, shape: tuple[int, ...], element: ElementType, *, deviation
     """`deviation` is for floats. Integers fill their range."""
     values = rng.standard_normal(shape)
     if element.is_float:
-        least_deviation = 2.0 ** (element.min_exponent + _BINADES_ABOVE_SUBNORMAL)
+        least_deviation = min(2.0 ** (element.min_exponent + _BINADES_ABOVE_SUBNORMAL), element.largest / _DEVIATIONS)
         return normal_values(values * max(deviation, least_deviation), element)
     if not element.signed:
         values = np.abs(values)
@@ -50,6 +51,9 @@ def _normal(rng: Rng, shape: tuple[int, ...], element: ElementType, *, deviation
 
 def _scales(pool: Pool, rng: Rng, side: Side, *, size: float) -> Floats:
     """With two bits of fraction, where scaling stays exact: a kernel must not take them for exponents."""
+    if pool.contract.scale.is_exponent:
+        powers: Floats = np.ldexp(1.0, round(np.log2(size)) - rng.integers(_EXPONENT_SPREAD, size=side.scale_shape))
+        return powers
     dequantized, steps = pool.contract.dequantized, 2**_SCALE_FRACTION_BITS
     has_room = side.element.precision + 1 + _SCALE_FRACTION_BITS <= dequantized.precision
     fractions = rng.integers(steps if has_room else 1, size=side.scale_shape) / steps

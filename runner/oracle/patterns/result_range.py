@@ -7,6 +7,7 @@ import numpy as np
 
 from runner.oracle.draw import Draw
 from runner.oracle.numbers import Rng
+from runner.oracle.patterns.exponents import also_by_blocks
 from runner.oracle.patterns.recipes import Recipe, Term, draw_in_turns, draw_recipes, least_exponent, wide_and_thin
 from runner.oracle.patterns.side_inputs import scale_type, scales_alone
 from runner.oracle.patterns.truncation import truncation
@@ -14,6 +15,7 @@ from runner.oracle.patterns.window import off_the_diagonal
 from runner.oracle.pool import Pool
 
 
+@also_by_blocks
 def result_range(pool: Pool, rng: Rng) -> Iterator[Draw]:
     """Into a narrower result, the sums are exact and the truncation rounds. Otherwise a single add does.
 
@@ -24,7 +26,10 @@ def result_range(pool: Pool, rng: Rng) -> Iterator[Draw]:
         yield from _addition(pool, rng)
         return
     yield from truncation(pool, rng)
-    if pool.scaled_sides and max(side.element.bits for side in pool.sides) < contract.dequantized.bits:
+    has_wide_scales = (
+        not contract.scale.is_exponent and max(side.element.bits for side in pool.sides) < contract.scale.bits
+    )
+    if pool.scaled_sides and has_wide_scales:
         yield from _in_scales(pool, rng)
 
 

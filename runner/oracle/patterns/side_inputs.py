@@ -9,6 +9,7 @@ from generators.sizes import ceil_div
 from runner.oracle.draw import Draw
 from runner.oracle.numbers import Floats, Rng, ceil_log2, round_to
 from runner.oracle.operations import Addend
+from runner.oracle.patterns.exponents import every_scale
 from runner.oracle.pool import Pool, Side
 
 
@@ -17,7 +18,9 @@ def side_inputs(pool: Pool, rng: Rng) -> Iterator[Draw]:
     for addend in pool.addends:
         yield from _lone_addends(pool, rng, addend)
     for side, other in pool.both_ways():
-        if side.scale:
+        if side.scale and pool.contract.scale.is_exponent:
+            yield from every_scale(pool, rng, side, other)
+        elif side.scale:
             yield _full_scales(pool, rng, side, other)
             yield from _extreme_scales(pool, rng, side, other)
             yield from _unlike_blocks(pool, rng, side, other)

@@ -71,8 +71,15 @@ def _ties(pool: Pool, rng: Rng) -> list[Recipe]:
     if divisor == 1 and pool.K == 1:
         divisor = 3
 
-    def ties(remainder: int, divisor: int) -> Array:
+    def can_spell_any(nudges: int) -> bool:
+        """Whether the terms, less those for nudges, have the bits for any count. With under two, no choice helps."""
+        terms = pool.K - nudges
+        return terms < 2 or terms * wide_and_thin(pool)[0].precision >= bits
+
+    def ties(remainder: int, divisor: int, nudges: int = 0) -> Array:
         """Counts of full width that leave this remainder by 4. If there are such, multiples of the divisor."""
+        if divisor == 1 and not can_spell_any(nudges):
+            return np.full(rows, 2 ** (bits - 1) + remainder)
         step = divisor if divisor < 2**bits else 1
         counts = range(step * (step * remainder % 4), 2**bits, 4 * step)
         full = counts[math.ceil((2 ** (bits - 1) - counts.start) / counts.step) :]
@@ -80,11 +87,11 @@ def _ties(pool: Pool, rng: Rng) -> list[Recipe]:
         return np.asarray(full.start + full.step * rng.integers(len(full), size=rows))
 
     above_even, above_odd = ties(1, divisor), ties(3, divisor)
-    if (2**bits - 1) % divisor == 0:
+    if (2**bits - 1) % divisor == 0 and can_spell_any(nudges=0):
         above_odd[0] = 2**bits - 1  # Carries into the next binade.
     even_rows = np.arange(rows) % 2 == 0
     # Beside a tie that it cannot reach, a sum comes closer than by a whole step.
-    either = np.where(even_rows, ties(1, divisor=1), ties(3, divisor=1))
+    either = np.where(even_rows, ties(1, divisor=1, nudges=1), ties(3, divisor=1, nudges=1))
     toward_odd = np.where(even_rows, _OVER, _UNDER)
     # Near 1, unless the finest nudge or the highest bit cannot be spelled there, or the result's range is too short.
     for_nudge = least_exponent(pool) + contract.alpha_size + contract.sum_bits - bits

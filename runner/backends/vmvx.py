@@ -1,0 +1,27 @@
+"""VMVX, the bytecode that IREE's virtual machine interprets on any CPU."""
+
+from generators.suite.versions import in_range
+from runner.backends.backend import Backend, Needs
+
+
+def _compiler_flags(_architecture: str, version: str) -> tuple[str, ...]:
+    if in_range(version, "<3.4"):
+        return ("--iree-hal-target-backends=vmvx",)
+    return "--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=vmvx"
+
+
+VMVX = Backend(
+    name="vmvx",
+    is_default=False,
+    default_architecture="",
+    architectures=(),
+    refuses_other_architectures=True,
+    compiler_flags=_compiler_flags,
+    read_needs=lambda _: Needs("vmvx"),
+    instruction_set_of=lambda _: None,
+    lacks_types=("f16",),
+    drivers=("local-task", "local-sync"),
+    gpus=None,
+    most_multiply_adds=2**18,
+    misfit=lambda _device, _needs: "",
+)

@@ -1,0 +1,46 @@
+"""Finds the settings of a pipeline that change no code. A flag that a release has stopped heeding is one."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from generators.suite.case import Case
+from runner.compiler.build import Compiled
+
+if TYPE_CHECKING:
+    from runner.compiler.builder import Builder
+
+COMPILATION_INFO = "compilation_info"
+
+
+def idle_settings(builder: "Builder", cases: Sequence[Case]) -> tuple[str, ...]:
+    """The cases share a pipeline, and compile. Each setting is left out in turn.
+
+    The audit already requires the instruction of a pinned intrinsic, so such an attribute is not tried.
+    """
+    if not cases:
+        return ()
+    pipeline, spec = cases[0].pipeline, builder.toolchain.spec
+    idle = []
+    for position, flag in enumerate(pipeline.flags):
+        others = spec._replace(flags=spec.flags[:position] + spec.flags[position + 1 :])
+        if _are_the_same(builder, cases, replace(builder, toolchain=replace(builder.toolchain, spec=others)), cases):
+            idle.append(flag)
+    isa = spec.target.instruction_set
+    if pipeline.compilation_info and not (isa and isa.pinned_by(pipeline.compilation_info)):
+        plain = [replace(case, pipeline=replace(pipeline, compilation_info=None)) for case in cases]
+        if _are_the_same(builder, cases, builder, plain):
+            idle.append(COMPILATION_INFO)
+    return tuple(idle)
+
+
+def _are_the_same(builder: "Builder", cases: Sequence[Case], other: "Builder", other_cases: Sequence[Case]) -> bool:
+    """The first case alone settles it for most settings."""
+    return all(
+        _modules(builder, cases[:count]) == _modules(other, other_cases[:count]) for count in sorted({1, len(cases)})
+    )
+
+
+def _modules(builder: "Builder", cases: Sequence[Case]) -> list[str | None]:
+    builds = builder.build_exactly(cases)
+    return [build.module.sha256 if isinstance(build := builds[case], Compiled) else None for case in cases]
