@@ -2,30 +2,48 @@
 
 import json
 import os
+import re
 
 HOSTED = ["ubuntu-24.04"]
-CHANNELS = {"released": "", "nightly": "--pre --find-links https://iree.dev/pip-release-links.html"}
+HOSTED_ARM = ["ubuntu-24.04-arm"]
+ARM_TARGET = "cpu:aarch64+dotprod+i8mm+bf16+fp16fml+sve128"  # The Neoverse N2 of the hosted runners has these.
+CHANNELS = {"released": "", "nightly": "https://iree.dev/pip-release-links.html"}  # Where else pip looks.
 GPUS = {"cuda": "sm_80", "rocm": "gfx942", "vulkan": "rdna3"}
 WITHOUT_RUNNER = {"cuda": "", "rocm": "", "vulkan": "--compile-only"}
 
+
+def labels_of(name: str) -> list[str]:
+    return [label.strip() for label in os.environ.get(f"{name}_RUNNER", "").split(",") if label.strip()]
+
+
 shards = int(os.environ.get("SHARDS") or 2)
+arm_target = (os.environ.get("ARM_TARGET") or ARM_TARGET).lower()
+arm_labels = labels_of("ARM") or HOSTED_ARM
 # One hosted runner builds and another executes, so the CPU target cannot be `host`.
 lanes = [
     {"target": "cpu:x86-64-v3", "labels": HOSTED, "mode": "--require-device", "bench": True},
+    {"target": arm_target, "labels": arm_labels, "mode": "--require-device", "bench": False},
+    {"target": "vmvx", "labels": HOSTED, "mode": "--require-device", "bench": False},
     {"target": "vulkan:lavapipe", "labels": HOSTED, "mode": "--require-device", "bench": False},
 ]
 idle = []
 for backend, default in GPUS.items():
     target = f"{backend}:{os.environ.get(f'{backend.upper()}_ARCH') or default}".lower()
-    labels = [label.strip() for label in os.environ.get(f"{backend.upper()}_RUNNER", "").split(",") if label.strip()]
+    labels = labels_of(backend.upper())
     # With no runner, a hosted one emulates the kernels or reports the compile results, and no job waits for a GPU.
     mode = "--require-device" if labels else WITHOUT_RUNNER[backend]
     lanes.append({"target": target, "labels": labels or HOSTED, "mode": mode, "bench": bool(labels)})
     idle += [] if labels else [backend]
 
 builds = [
-    {**lane, "channel": channel, "pip": pip, "name": f"{channel}-{str(lane['target']).replace(':', '-')}"}
-    for channel, pip in CHANNELS.items()
+    {
+        **lane,
+        "channel": channel,
+        "links": links,
+        "pip": f"--pre --find-links {links}" if links else "",
+        "name": f"{channel}-{re.sub('[:+]', '-', str(lane['target']))}",
+    }
+    for channel, links in CHANNELS.items()
     for lane in lanes
 ]
 runs = [

@@ -14,7 +14,7 @@ concurrency:
   cancel-in-progress: true
 
 env:
-  SUITES: edges models precision blas fused quantized pipelines regressions
+  SUITES: edges models precision blas fused quantized pipelines intrinsics regressions
   BENCH_SUITES: models
   TIER: nightly
 
@@ -34,6 +34,8 @@ jobs:
         run: python3 .github/scripts/nightly_matrix.py >> "$GITHUB_OUTPUT"
         env:
           SHARDS: ${{ vars.GEMMCHECK_SHARDS }}
+          ARM_RUNNER: ${{ vars.GEMMCHECK_ARM_RUNNER }}
+          ARM_TARGET: ${{ vars.GEMMCHECK_ARM_TARGET }}
           CUDA_RUNNER: ${{ vars.GEMMCHECK_CUDA_RUNNER }}
           CUDA_ARCH: ${{ vars.GEMMCHECK_CUDA_ARCH }}
           ROCM_RUNNER: ${{ vars.GEMMCHECK_ROCM_RUNNER }}
@@ -95,6 +97,8 @@ jobs:
       NAME: ${{ matrix.name }}-${{ matrix.part }}
       SHARD: ${{ matrix.shard }}
       MODE: ${{ matrix.mode }}
+      # For the aarch64 runtime, which gemmcheck fetches itself under qemu.
+      PIP_FIND_LINKS: ${{ matrix.links }}
       PIP_OPTIONS: ${{ matrix.pip }}
     steps:
       - uses: actions/checkout@v7
@@ -110,6 +114,9 @@ jobs:
       - name: Install lavapipe
         if: matrix.target == 'vulkan:lavapipe'
         run: sudo apt-get update && sudo apt-get install -y mesa-vulkan-drivers libvulkan1
+      - name: Install qemu, unless the runner is Arm itself
+        if: startsWith(matrix.target, 'cpu:aarch64') && runner.arch != 'ARM64'
+        run: sudo apt-get update && sudo apt-get install -y qemu-user libc6-arm64-cross libstdc++6-arm64-cross
       - name: Install the runtime, and no compiler
         run: |
           python -m venv --clear "$RUNNER_TEMP/venv"

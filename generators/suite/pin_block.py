@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from generators.config import GemmConfig
@@ -31,6 +32,7 @@ def pipeline_of(pin: Pin) -> Pipeline:
 
 @dataclass(frozen=True, kw_only=True)
 class PinBlock:
+    names: Sequence[str]  # Of the intrinsics, with wildcards.
     tiling: Tiling
     codegens: Sequence[Codegen]
     variations: Sequence[dict[str, Any]]  # Of the fields that a pin leaves open.
@@ -40,7 +42,7 @@ class PinBlock:
         return [
             replace(self.template, config=pin.config(**fields), pipeline=pipeline_of(pin))
             for pin in offer.pins(self.tiling)
-            if pin.codegen in self.codegens
+            if pin.codegen in self.codegens and any(fnmatchcase(pin.intrinsic.name, name) for name in self.names)
             for fields in self.variations
         ]
 

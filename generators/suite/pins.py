@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from generators.config import GemmConfig, spell_types, types_of
 from generators.suite.intrinsic import Intrinsic
-from generators.type_spellings import MX_SCALE
+from generators.type_spellings import MX_FORMATS, MX_SCALE
 
 RELEASES = ">=3.12"  # Those that read the attributes as they are written here.
 MOST_TILES = 99  # Of subgroups or intrinsics along an axis.
@@ -23,8 +23,10 @@ class Codegen(StrEnum):
     COOPERATIVE_MATRIX = "CooperativeMatrixVectorize"
 
     def takes(self, intrinsic: Intrinsic) -> bool:
-        if intrinsic.lhs.is_exponent:  # IREE lists such operands, which no instruction has.
-            return False
+        if intrinsic.scale_block and intrinsic.lhs.name not in MX_FORMATS.values():
+            return False  # IREE also lists operands that the instruction has no format for.
+        if intrinsic.scale_block or intrinsic.family == "VDMFMA":
+            return self is Codegen.TILE_AND_FUSE
         if intrinsic.family == "NV_WMMA":  # Its lane layout is not published, and only SPIR-V can do without one.
             return self is Codegen.COOPERATIVE_MATRIX
         return True

@@ -36,6 +36,7 @@ _AXES: dict[str, Callable[[Any], dict[str, Any]]] = {
     "variants": lambda value: product.variant_fields(variant(value)),
     **{option.field: _single(option.field, option.normalize) for option in OPTIONS},
 }
+_PIN_SETTINGS = ("reason", "tier", "targets", "compile_only", "names", "codegen", "subgroups", "tiles")
 _OPEN_TO_PINS = ("variants", "accumulate", "bias", "relu")
 _SETTINGS = (
     "reason",
@@ -186,7 +187,7 @@ def _tier(block: Table) -> str:
 
 
 def _pin_block(block: Table, origin: str) -> PinBlock:
-    block.allow_keys(("reason", "tier", "targets", "compile_only", "codegen", "subgroups", "tiles", *_OPEN_TO_PINS))
+    block.allow_keys((*_PIN_SETTINGS, *_OPEN_TO_PINS))
     with block.at("codegen"):
         for name in set(block.texts("codegen")) - set(Codegen):
             raise unknown("codegen pipeline", name, Codegen)
@@ -199,6 +200,7 @@ def _pin_block(block: Table, origin: str) -> PinBlock:
         compile_only=block.texts("compile_only"),
     )
     return PinBlock(
+        names=block.texts("names") or ("*",),
         tiling=Tiling((rows, columns), (m, n, k)),
         codegens=tuple(map(Codegen, block.texts("codegen"))) or tuple(Codegen),
         variations=list(product.combinations(_listed(block, _OPEN_TO_PINS))),

@@ -5,13 +5,16 @@ import importlib.metadata
 import platform
 
 from generators.errors import InputError, SetupError
-from runner.backends.backend import Backend
+from runner.backends import arm
+from runner.backends.backend import Backend, Needs
 from runner.backends.targets import BACKENDS, Target
 from runner.cli.checking import machine_for
 from runner.compiler.toolchain import BuildSpec
+from runner.device import qemu
 from runner.engine import options
 from runner.engine.job import InEmulator, OnDevices
 from runner.engine.machine import Machine
+from runner.results.outcome import Skip
 from runner.version import VERSION
 
 
@@ -47,9 +50,20 @@ def execute(arguments: argparse.Namespace) -> int:
         except SetupError as error:
             print(f"\n{backend.name}: {error}")
             troubles.append(error)
+    _show_arm(machine)
     if troubles:
         raise troubles[0]
     return 0
+
+
+def _show_arm(machine: Machine) -> None:
+    """Asking fetches the aarch64 runtime, if there is a qemu for it."""
+    target = Target.parse(arm.MACHINE)
+    placement = machine.placement(target, Needs(arm.MACHINE))
+    if isinstance(placement, OnDevices):
+        print(f"\n{target}: executed\n  {placement.device.name}, with the runtime at {placement.runtime.tools}")
+    elif isinstance(placement, Skip):
+        print(f"\n{target}: compiled, NOT executed\n  {placement.text}\n  To execute: {qemu.REMEDY}.")
 
 
 def _use(machine: Machine, backend: Backend) -> str:

@@ -3,7 +3,10 @@
 import argparse
 from pathlib import Path
 
+from generators.errors import InputError
 from runner.engine import options
+
+STATUS_SKIPPED = 77  # What Automake and Meson take for a skip, and CTest can be told to.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,6 +16,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_verbose(add)
     add("--json", type=Path, metavar="FILE", help="write the results file")
     add("--junit", type=Path, metavar="FILE", help="write JUnit XML")
+    add(
+        "--skip-without-device",
+        action="store_true",
+        help=f"exit with {STATUS_SKIPPED} if nothing fails, but some target had no case executed on a device",
+    )
 
 
 def execute(arguments: argparse.Namespace) -> int:
@@ -25,6 +33,8 @@ def execute(arguments: argparse.Namespace) -> int:
     from runner.results.results_file import run_to_text
     from runner.system.outputs import Kind, Output, check_outputs
 
+    if arguments.skip_without_device and arguments.require_device:
+        raise InputError("--require-device and --skip-without-device contradict each other")
     machine = machine_for(arguments)
     work = select(machine, arguments.sources)
     outputs = [Output("--json", arguments.json, Kind.RESULTS), Output("--junit", arguments.junit, Kind.REPORT)]
@@ -32,4 +42,10 @@ def execute(arguments: argparse.Namespace) -> int:
     batches, recorder = work.batches(), Recorder(work.environment())
     with saving(recorder, [(arguments.json, run_to_text), (arguments.junit, junit)]):
         check(machine, batches, Terms(machine.settings, machine.known_failures), recorder)
-    return conclude(recorder.run(), verbose=arguments.verbose)
+    run = recorder.run()
+    status = conclude(run, verbose=arguments.verbose)
+    idle = {result.target for result in run.results} - {result.target for result in run.results if result.was_executed}
+    if arguments.skip_without_device and idle and not status:
+        print(f"skipped: nothing was executed on a device for {', '.join(sorted(idle))}")
+        return STATUS_SKIPPED
+    return status

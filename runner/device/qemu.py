@@ -19,7 +19,7 @@ REMEDY = "`apt-get install qemu-user libc6-arm64-cross libstdc++6-arm64-cross`, 
 
 _PROGRAMS = ("qemu-aarch64", "qemu-aarch64-static")
 _LIBRARIES_VARIABLE = "QEMU_LD_PREFIX"  # qemu's own.
-_DEBIAN_LIBRARIES = "/usr/aarch64-linux-gnu"
+DEBIAN_LIBRARIES = "/usr/aarch64-linux-gnu"
 _WHEEL = "iree-base-runtime"
 _WHEEL_PLATFORM = "manylinux_2_28_aarch64"
 _USUAL_SVE_BITS = 256  # For a target that does not say.
@@ -41,7 +41,7 @@ def find_guest(needs: Needs, host_runtime: Runtime, cache_root: Path) -> Guest:
     program = next(filter(None, map(shutil.which, _PROGRAMS)), None)
     if program is None:
         raise NoDevice(f"{_PROGRAMS[0]} is not installed")
-    libraries = os.path.abspath(os.environ.get(_LIBRARIES_VARIABLE) or _DEBIAN_LIBRARIES)
+    libraries = os.path.abspath(os.environ.get(_LIBRARIES_VARIABLE) or DEBIAN_LIBRARIES)
     if not os.path.isdir(libraries):
         raise NoDevice(f"qemu has no aarch64 libraries in {libraries}; {_LIBRARIES_VARIABLE} may name another folder")
     tools = _tools_like(host_runtime, cache_root)

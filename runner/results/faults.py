@@ -18,6 +18,8 @@ class Fault(StrEnum):
     FLUSHES_F16 = "flushes-f16"
     PRODUCTS_LOST = "products-lost"
     UNSIGNED_SUM_SATURATES = "unsigned-sum-saturates"
+    F8_BLOCKS_INTERLEAVED = "f8-blocks-interleaved"
+    SPARSE_B_MISPLACED = "sparse-b-misplaced"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,6 +12,7 @@ from generators.mlir.builder import argument
 from generators.signature import Signature, signature
 from runner.compiler.cache import digest
 from runner.compiler.inputs import named_paths
+from runner.device import qemu
 from runner.device.tensors import to_bytes
 from runner.engine.job import OnDevices
 from runner.oracle.numbers import bits_of, encode
@@ -117,10 +118,17 @@ def _execution_files(finding: Finding, trial: Trial, flags: tuple[str, ...], tim
         files[f"accepted{number}.txt"] = "".join(f"{word:0{width}x} {word:0{width}x}\n" for word in words.tolist())
         tensors = Signature(tensors.arguments, (*tensors.results, tensors.arguments[position]))
         function = _INPUT_RETURNER
-    script = execution_script(flags, device=_device(finding), function=function, tensors=tensors, timeout=timeout)
+    script = execution_script(
+        flags, device=_device(finding), function=function, tensors=tensors, timeout=timeout, qemu_cpu=_qemu_cpu(finding)
+    )
     if finding.is_emulated:
         script = as_found_by_emulation(script, finding.failure)
     return files | {"run.sh": script}
+
+
+def _qemu_cpu(finding: Finding) -> str:
+    placement, needs = finding.placement, finding.builder.needs
+    return qemu.cpu_model(needs) if needs and isinstance(placement, OnDevices) and placement.runtime.launcher else ""
 
 
 def _device(finding: Finding) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from generators.signature import Signature
 from runner.backends.instruction_set import InstructionSet
 from runner.compiler.audit.rules import search_for
+from runner.device import qemu
 from runner.device.tensors import input_flag
 from runner.results.failure import Failure, Violation
 
@@ -16,6 +17,16 @@ set -eu
 cd "$(dirname "$0")"
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
+"""
+
+_RUNNER_FOR_ARM = """
+# On any other CPU than Arm, it also needs qemu, and the folder of an iree-run-module for aarch64. That of a release is
+# iree/_runtime_libs, from `pip install --no-deps --platform manylinux_2_28_aarch64 --target . iree-base-runtime`.
+run_module() {{
+  if [ "$(uname -m)" = aarch64 ]; then iree-run-module "$@"; return; fi
+  qemu-aarch64 -L "${{QEMU_LD_PREFIX:-{libraries}}}" -cpu {cpu} \\
+    "${{{tools}:?name the folder of an iree-run-module for aarch64}}/iree-run-module" "$@"
+}}
 """
 
 _CHECK = """
@@ -70,10 +81,11 @@ def as_found_by_emulation(script: str, failure: Failure) -> str:
 
 
 def execution_script(
-    flags: Sequence[str], *, device: str, function: str, tensors: Signature, timeout: float | None
+    flags: Sequence[str], *, device: str, function: str, tensors: Signature, timeout: float | None, qemu_cpu: str = ""
 ) -> str:
+    """With `qemu_cpu`, the module is for Arm, and was found to fail on that CPU of qemu's."""
     run = [
-        "iree-run-module",
+        "run_module" if qemu_cpu else "iree-run-module",
         f'--device="${{DEVICE:-{device}}}"',
         '--module="$work/repro.vmfb"',
         f"--function={function}",
@@ -85,4 +97,5 @@ def execution_script(
         for number, tensor in enumerate(tensors.results)
         if tensor.nbytes
     )
-    return f"{_compile(flags)}{_command(run, timeout)}{_CHECK}\n{checks}"
+    choice = _RUNNER_FOR_ARM.format(cpu=qemu_cpu, libraries=qemu.DEBIAN_LIBRARIES, tools=qemu.RUNTIME_VARIABLE)
+    return f"{_compile(flags)}{choice if qemu_cpu else ''}{_command(run, timeout)}{_CHECK}\n{checks}"

@@ -80,7 +80,7 @@ def _misfit(part: Part, result: Array, wrong: Array, left: Array) -> Misfit:
 
 def _can_act_on_results(model: FaultModel, part: Part) -> bool:
     acts_on_sums = model.loses_products(part.pool) or model.misfinishes(part.pool) or model.misstores(part.pool)
-    return acts_on_sums or any(map(model.misreads, part.tensors.arguments))
+    return acts_on_sums or (model.can_act(part.pool) and any(map(model.misreads, part.tensors.arguments)))
 
 
 def _includes_any(models: _Models, others: Sequence[_Models]) -> bool:

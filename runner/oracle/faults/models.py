@@ -37,6 +37,10 @@ class FaultModel:
     fault: Fault
     depends_on_position = False  # Whether two equal rows of a tensor may fare differently.
 
+    def can_act(self, pool: Pool) -> bool:
+        """For a model that misreads tensors: whether the rest of the case is as the fault needs it."""
+        return True
+
     def misreads(self, tensor: Tensor) -> bool:
         return False
 
@@ -113,7 +117,7 @@ class PackedValueNotMasked(FaultModel):
     depends_on_position = True
 
     def misreads(self, tensor: Tensor) -> bool:
-        return tensor.element.per_byte == 2
+        return tensor.element.per_byte == 2 and not tensor.element.is_float
 
     def readings(self, tensor: Tensor, stored: Array) -> Iterator[Array]:
         halves = np.append(stored, np.zeros(stored.size % 2)) % 16
@@ -142,7 +146,7 @@ class UnsignedReadAsSigned(FaultModel):
     fault = Fault.UNSIGNED_READ_AS_SIGNED
 
     def misreads(self, tensor: Tensor) -> bool:
-        return not tensor.element.signed
+        return not tensor.element.signed and not tensor.element.is_float
 
     def readings(self, tensor: Tensor, stored: Array) -> Iterator[Array]:
         values = 2**tensor.element.bits
@@ -259,6 +263,71 @@ class UnsignedSumSaturates(FaultModel):
         return given
 
 
+def _in_halves(depth: int, lanes: int) -> Array:
+    """For each k of one of gfx950's long instructions, its place among the values of the lanes that share a row.
+
+    Such a lane has a run in each half of K. The places are counted lane by lane.
+    """
+    return np.arange(depth).reshape(lanes, 2, -1).swapaxes(0, 1).ravel()
+
+
+def _is_deep_operand(tensor: Tensor, depth: int) -> bool:
+    return "K" in tensor.axes and tensor.shape[tensor.axes.index("K")] % depth == 0
+
+
+def _reordered(tensor: Tensor, stored: Array, order: Array) -> Array:
+    """In each run of K that is as long as `order`."""
+    axis = tensor.axes.index("K")
+    return stored.take(np.arange(stored.shape[axis]).reshape(-1, len(order))[:, order].ravel(), axis=axis)
+
+
+class F8BlocksInterleaved(FaultModel):
+    """Each lane of a scaled MFMA is given one block of f8, where it should have half of each of two.
+
+    So the instruction sees K in another order, and multiplies the values by the scales of other blocks.
+    """
+
+    fault = Fault.F8_BLOCKS_INTERLEAVED
+    _DEPTHS = (128, 64)
+    _BLOCK = 32
+
+    def can_act(self, pool: Pool) -> bool:
+        return pool.contract.scale.is_exponent
+
+    def misreads(self, tensor: Tensor) -> bool:
+        return tensor.element.bits == 8 and _is_deep_operand(tensor, min(self._DEPTHS))
+
+    def readings(self, tensor: Tensor, stored: Array) -> Iterator[Array]:
+        for depth in self._DEPTHS:
+            if _is_deep_operand(tensor, depth):
+                yield _reordered(tensor, stored, _in_halves(depth, lanes=depth // self._BLOCK))
+
+
+class SparseBMisplaced(FaultModel):
+    """Each lane of gfx950's sparse MFMA is given one run of B, where it should have one in each half of K.
+
+    IREE orders each lane's run so that pairs from its two halves take turns, and A's likewise.
+    """
+
+    fault = Fault.SPARSE_B_MISPLACED
+    _BITS = 1024  # Of a column of B in one instruction.
+    _LANES = 4
+
+    def can_act(self, pool: Pool) -> bool:
+        return pool.contract.lhs.bits == pool.contract.rhs.bits and not pool.scaled_sides
+
+    def misreads(self, tensor: Tensor) -> bool:
+        bits = tensor.element.bits
+        return tensor.name == "rhs" and bits in (8, 16) and _is_deep_operand(tensor, self._BITS // bits)
+
+    def readings(self, tensor: Tensor, stored: Array) -> Iterator[Array]:
+        depth = self._BITS // tensor.element.bits
+        k_of_place = np.arange(depth).reshape(self._LANES, 2, -1, 2).swapaxes(1, 2).ravel()
+        order = np.empty(depth, int)
+        order[k_of_place] = k_of_place[_in_halves(depth, self._LANES)]
+        yield _reordered(tensor, stored, order)
+
+
 # Where two misread one tensor, they do so in this order.
 MODELS: tuple[FaultModel, ...] = (
     OverwritesC(),
@@ -274,4 +343,6 @@ MODELS: tuple[FaultModel, ...] = (
     FlushesF16(),
     ProductsLost(),
     UnsignedSumSaturates(),
+    F8BlocksInterleaved(),
+    SparseBMisplaced(),
 )
