@@ -15,6 +15,7 @@ from generators.config import GemmConfig, types_of
 from generators.element_types import ELEMENT_TYPES
 from generators.errors import InputError
 from generators.options import OPTIONS
+from generators.type_spellings import type_fields
 from runner import verify
 from runner.oracle.allowances import ALLOWANCES, granted
 from runner.oracle.contract import Contract
@@ -24,7 +25,7 @@ from runner.oracle.trials import Trials
 from tests.catalogue import Gemm, orders
 from tests.catalogue.placements import PLACEMENTS
 
-FLOATS = [element for element in ELEMENT_TYPES.values() if element.is_float]
+FLOATS = [element for element in ELEMENT_TYPES.values() if element.is_float and not element.is_exponent]
 SCALARS = (1, 1, 2, -1, 0.5, 3, -0.75, 0.1, 5, 1000, 1e30, -1e-30, 2**-9, 1e-3)
 
 seeded = partial(settings, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
@@ -34,7 +35,7 @@ def _type_fields():
     """Every combination that a config accepts, by accumulator."""
     found = {}
     for accumulator in (element for element in ELEMENT_TYPES.values() if element.can_accumulate):
-        held = [element for element in ELEMENT_TYPES.values() if accumulator.holds(element)]
+        held = [element for element in ELEMENT_TYPES.values() if accumulator.holds(element) and not element.is_exponent]
         results = [e.name for e in held if e.is_float == accumulator.is_float and not e.result]
         operands = [e.name for e in held if accumulator.is_float or not e.is_float]
         found[accumulator.name] = operands, results
@@ -66,6 +67,8 @@ def configs(draw):
         fields["shared_rhs"] = draw(st.booleans())
     if is_float:
         fields |= {"lhs_scale": sometimes("row", 2, 16), "rhs_scale": sometimes("row", 3, 32)}
+    if (fields.get("lhs_scale") or fields.get("rhs_scale")) and accumulator != "f16":
+        fields["scale_element_type"] = draw(st.sampled_from([None, "f8E8M0FNU"]))
     if not fields["accumulate"]:
         fields |= {"alpha": sometimes(*scalars), "beta": sometimes(0, *scalars)}
     ta, tb = (draw(st.sampled_from("NT")) for _ in "AB")
@@ -111,6 +114,25 @@ def test_any_order_and_any_split_give_the_same_bits(config, allow, seed, pieces)
         return orders.split(terms[np.random.default_rng(seed).permutation(len(terms))], pieces)
 
     assert_one_answer(config, allow, [orders.running, orders.signs_apart, shuffled_and_split])
+
+
+@st.composite
+def mx_configs(draw):
+    operands = st.sampled_from(["mxfp4", "mxfp4", "mxfp8", "mxfp8e5m2", "bf16", "f16", "f4E2M1FN", "ui4"])
+    sums = draw(st.sampled_from(["f32/f32", "f32/f32", "f32/bf16", "f32/f16", "bf16/bf16", "f64/f32"]))
+    m, n = (draw(st.sampled_from([2, 4, 18])) for _ in "MN")
+    k = draw(st.sampled_from([2, 6, 32, 40, 96, 260]))
+    option = draw(st.sampled_from([{}, {}, {"alpha": 3}, {"bias": True, "relu": True}, {"accumulate": True}]))
+    try:
+        return GemmConfig(m, n, k, "N", "T", **type_fields(f"{draw(operands)}x{draw(operands)}/{sums}"), **option)
+    except InputError:
+        reject()
+
+
+@seeded(max_examples=40)
+@given(mx_configs(), allowances)
+def test_mx_sums_are_exact_in_any_order(config, allow):
+    assert_one_answer(config, allow, [orders.running, orders.signs_apart, orders.backward])
 
 
 @pytest.mark.parametrize(

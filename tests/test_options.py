@@ -52,6 +52,7 @@ MAY_PASS = {
     "vectorB": {"the mask by multiplying"},
     "scaleArow": set(),
     "scaleB16": set(),
+    "scaleB16_scaleE8M0": set(),
     "dynMNK": set(),
     "group4x5x20": set(),
 }
@@ -74,9 +75,10 @@ def test_every_fault_is_still_caught(words):
             if caught is False:
                 passed.add(entry.name)
     assert passed <= MAY_PASS[words]
-    assert tried > len(FAULTS) * 0.7
+    assert tried > len(FAULTS) * (0.4 if "E8M0" in words else 0.7)  # That scales only the narrow floats.
 
 
 def test_every_option_is_tried():
-    configs = [with_option(FAULTS[0], words) for words in MAY_PASS]
+    in_f16 = next(entry for entry in FAULTS if entry.case == "NN_f16_f32_f16")
+    configs = [with_option(in_f16, words) for words in MAY_PASS]
     assert [each.field for each in OPTIONS if all(getattr(c, each.field) == each.default for c in configs)] == []

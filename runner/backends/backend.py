@@ -85,8 +85,8 @@ class Backend:
     read_needs: Callable[[str], Needs | None]
     # Of an architecture. None if its code is not audited.
     instruction_set_of: Callable[[str], InstructionSet | None]
-    # A case that has one of these element types, and that the compiler refuses, is unsupported.
-    lacks_types: tuple[str, ...] = ()
+    # The element types that an architecture lacks. A case that has one, and that the compiler refuses, is unsupported.
+    lacks_types: Callable[[str], tuple[str, ...]] = lambda _: ()
     # The pipelines in which an intrinsic can be pinned.
     codegens: tuple[Codegen, ...] = ()
     # Whether its kernels are LLVM IR of a kind that `runner/emulator` executes.

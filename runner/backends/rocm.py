@@ -146,6 +146,7 @@ ROCM = Backend(
     compiler_flags=_compiler_flags,
     read_needs=read_gpu_needs,
     instruction_set_of=lambda _: _AMDGPU,
+    lacks_types=lambda architecture: ("f8E4M3FN", "f8E5M2") if architecture == "gfx942" else (),  # It has FNUZ.
     codegens=(Codegen.TILE_AND_FUSE, Codegen.VECTOR_DISTRIBUTE),
     is_emulated=True,
     drivers=("hip",),

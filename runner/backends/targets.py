@@ -64,6 +64,10 @@ class Target:
         """None if its code is not audited."""
         return self.backend.instruction_set_of(self.architecture)
 
+    @property
+    def lacks_types(self) -> tuple[str, ...]:
+        return self.backend.lacks_types(self.architecture)
+
     def as_typed(self, feature: str) -> str:
         return next((each for each in self.typed.split("+")[1:] if each.lower() == feature), feature)
 

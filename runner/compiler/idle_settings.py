@@ -1,11 +1,14 @@
 """Finds the settings of a pipeline that change no code. A flag that a release has stopped heeding is one."""
 
+import io
+import zipfile
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from generators.suite.case import Case
-from runner.compiler.build import Compiled
+from runner.compiler.build import Compiled, Module
+from runner.system import scratch
 
 if TYPE_CHECKING:
     from runner.compiler.builder import Builder
@@ -41,6 +44,14 @@ def _are_the_same(builder: "Builder", cases: Sequence[Case], other: "Builder", o
     )
 
 
-def _modules(builder: "Builder", cases: Sequence[Case]) -> list[str | None]:
-    builds = builder.build_exactly(cases)
-    return [build.module.sha256 if isinstance(build := builds[case], Compiled) else None for case in cases]
+def _modules(builder: "Builder", cases: Sequence[Case]) -> list[list[bytes]]:
+    builds = builder.build_exactly(cases).values()
+    return [_parts(build.module) if isinstance(build, Compiled) else [] for build in builds]
+
+
+def _parts(module: Module) -> list[bytes]:
+    """A module is a ZIP file. Its parts name the folder that it was built in, and its checksums cover that name."""
+    if not zipfile.is_zipfile(content := io.BytesIO(module.content)):
+        return [module.content]
+    with zipfile.ZipFile(content) as archive:
+        return [scratch.FOLDER_NAME.sub(b"", archive.read(member)) for member in archive.infolist()]

@@ -19,6 +19,7 @@ _COMPILER_VARIABLES = ("IREE_LLVM", "IREE_LOAD_PLUGINS", "IREE_COMPILER")
 _PLAIN_VALUE = re.compile(r"[\w+,-]*")  # Words, numbers and lists of them. No dot, slash or bracket.
 # In a flag's name, these speak of something outside the compiler, whatever the value is.
 _OUTSIDE_WORDS = {"with", "from", "dir", "file", "filename", "path", "paths", "plugin", "link", "linker", "ptxas"}
+_PASS_SYNTAX = re.compile(r"(?:builtin\.module|util\.func)\(|[){}=]")
 _SEPARATOR = re.compile(r"""[\s=@,:;(){}\[\]"']""")
 
 
@@ -54,6 +55,9 @@ def compiler_variables() -> list[str]:
 def may_name_a_file(setting: str) -> bool:
     """For a flag or a variable. A plain word may still be a file here, or a command on PATH. It errs towards yes."""
     name, _, value = setting.partition("=")
+    if name.endswith("pass-pipeline"):  # Its passes and their options have names as flags do.
+        value = _PASS_SYNTAX.sub(",", value)
+        name += "-" + value.replace(",", "-")
     return (
         not _PLAIN_VALUE.fullmatch(value)
         or not _OUTSIDE_WORDS.isdisjoint(name.split("-"))

@@ -61,6 +61,7 @@ def run_dispatch(execution: Execution, kernel: Kernel, dispatch: Dispatch) -> No
         groups = Workgroups(execution, launch, first, count=min(at_once, total - first))
         shared = {name: _shared_variable(groups, name, size) for name, size in shared_sizes.items()}
         Lockstep(kernel, groups, arguments | shared).run()
+        groups.finish()
         done = first + groups.count
         budget.check(still_to_come=(budget.spent - spent_before) * (total - done) // done)
 

@@ -65,6 +65,11 @@ class Workgroups:
         # Between the halves of a split barrier, what enters each access again once the new epoch has begun.
         self.since_signal: list[Callable[[], None]] | None = None
 
+        # Once only some waves have passed a barrier: their lanes, and the hazards since. Those count only if the
+        # other waves never catch up.
+        self.ahead: Array | None = None
+        self.doubts: list[Hazard] = []
+
         # What is being executed.
         self.instruction = Instruction(text="", opcode="")
         self.mask: Array | None = None  # The lanes that are active, or None for all.
@@ -104,7 +109,14 @@ class Workgroups:
         return Hazard(rule=rule, text=text, kernel=self.launch.kernel, instruction=quoted(self.instruction))
 
     def report(self, rule: HazardRule, text: str) -> None:
-        self.execution.report(self.hazard(rule, text))
+        if self.ahead is None:
+            self.execution.report(self.hazard(rule, text))
+        elif all(doubt.rule is not rule for doubt in self.doubts):
+            self.doubts.append(self.hazard(rule, text))
+
+    def finish(self) -> None:
+        for hazard in self.doubts:
+            self.execution.report(hazard)
 
 
 def quoted(instruction: Instruction) -> str:

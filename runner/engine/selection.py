@@ -81,10 +81,15 @@ class Selection:
             pinned = [case for pins in source.pins for case in pins.cases(machine.offer(target))]
             for case in (*cases, *narrow(pinned, machine.settings)):
                 if job := machine.job(case, target):
-                    if self._pipelines.setdefault((target, case.pipeline.name), case.pipeline) != case.pipeline:
-                        name = case.pipeline.name
-                        raise InputError(f"{case.origin}: another suite has a different pipeline named {name!r}")
+                    self._check_unambiguous(case, target)
                     yield job
+
+    def _check_unambiguous(self, case: Case, target: Target) -> None:
+        """Two suites may use one name for two pipelines, as long as no ID then stands for two cases."""
+        own = case.pipeline
+        other = self._pipelines.setdefault((target, case.id), own)
+        if (other.flags, other.compilation_info) != (own.flags, own.compilation_info):
+            raise InputError(f"{case.origin}: another suite has a different pipeline named {own.name!r}")
 
     def _bundled_jobs(self, source: Source) -> Iterator[Job]:
         assert source.bundle

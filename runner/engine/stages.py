@@ -43,7 +43,7 @@ def contract_of(outcome: Outcome, settings: Settings) -> Contract:
 
 def lacking_types(job: Job, iree_version: str) -> list[str]:
     """Those of the case's that its back end, or this release, is not meant to have. It is compiled all the same."""
-    lacking = job.target.backend.lacks_types + (() if in_range(iree_version, _RELEASES_WITH_MX) else MX_TYPES)
+    lacking = job.target.lacks_types + (() if in_range(iree_version, _RELEASES_WITH_MX) else MX_TYPES)
     return list(
         dict.fromkeys(element.name for element in types_of(job.case.config).elements if element.name in lacking)
     )
@@ -55,7 +55,7 @@ def after_failed_compile(outcome: Outcome, job: Job, failure: Failure) -> Outcom
         if says_target_lacks_type(failure.symptom):
             return replace(outcome, skip=Skip(SkipReason.TARGET_LACKS_TYPE, failure.message))
         if lacking := lacking_types(job, outcome.iree):
-            why = f"IREE {outcome.iree} has no {lacking[0]} for {job.target.backend_name}: {failure.message}"
+            why = f"IREE {outcome.iree} has no {lacking[0]} for {job.target}: {failure.message}"
             return replace(outcome, skip=Skip(SkipReason.TARGET_LACKS_TYPE, why))
     return outcome.after(Stage.COMPILE, failure)
 

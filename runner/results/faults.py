@@ -15,6 +15,7 @@ class Fault(StrEnum):
     RELU_DROPS_NAN = "relu-drops-nan"
     SMALLEST_NORMAL_LOST = "smallest-normal-lost"
     ROUNDS_THROUGH_F32 = "rounds-through-f32"
+    NAN_TRUNCATED_TO_ZERO = "nan-truncated-to-zero"
     FLUSHES_F16 = "flushes-f16"
     PRODUCTS_LOST = "products-lost"
     UNSIGNED_SUM_SATURATES = "unsigned-sum-saturates"

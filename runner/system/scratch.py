@@ -29,6 +29,8 @@ class _Room(NamedTuple):
 _AMPLE = _Room(bytes=256 << 20, files=4096)
 _LEAST = _Room(bytes=4 << 20, files=256)  # With less, a tool may have cut a file short, or left it out.
 
+FOLDER_NAME = re.compile(rb"gemmcheck-\w{8}")  # Of any that `folder` makes.
+
 _OUT_OF_RESOURCES = re.compile(
     r"No space left on device|Disk quota exceeded|File too large|File size limit exceeded|Read-only file system"
     r"|Too many open files|Resource temporarily unavailable"

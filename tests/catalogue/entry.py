@@ -21,6 +21,8 @@ class Entry:
         if "_symm" in self.case:
             other, k = _SYMMETRIC_SHAPES[shape]
             m, n = (k, other) if "_symmL" in self.case else (other, k)
+        if "f4E2M1FN" in self.case:  # Two share a byte.
+            k += k % 2
         if "_vector" in self.case:
             m, n = (1, m) if "_vectorA" in self.case else (m, 1)
         return GemmConfig.parse(f"{m}x{n}x{k}_{self.case}")

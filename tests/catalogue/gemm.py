@@ -32,6 +32,11 @@ def scale(values, scales, block):
     return values * scales[..., np.arange(values.shape[-1]) // block]
 
 
+def decode_exponents(scales):
+    codes = scales.view(np.uint8)
+    return np.where(codes == 255, np.nan, np.ldexp(1.0, codes.astype(int) - 127)).astype(np.float32)
+
+
 def matmul(a, b):
     """numpy's own product. It sums the 16-bit floats in f32."""
     if a.dtype.kind == "i":
@@ -69,10 +74,13 @@ class Gemm:
     stored_b: Callable = unchanged
     mirror: Callable = mirror
     round_tf32: Callable = round_tf32
+    exponents: Callable = decode_exponents  # Takes E8M0 scales, as (batch, rows, blocks).
     scale: Callable = scale
     a: Callable = unchanged  # In the accumulator's type.
     b: Callable = unchanged
     dot: Callable = matmul
+    # In place of `scale` and `dot`: takes A and B unscaled, and the scales of each with blocks in place of K.
+    scaled_dot: Callable | None = None
     accumulate: Callable = plus
     blend: Callable = blend
     bias: Callable = plus
@@ -115,7 +123,7 @@ class Gemm:
             addends = ([beta * c] if beta else []) + ([bias] if config.bias else [])
             sums = self.whole_sum(self.a(a), self.b(b), alpha, addends).astype(dtype)
         else:
-            sums = self.dot(self.a(a), self.b(b)).astype(dtype)
+            sums = self._sums(config, inputs, self.a(a), self.b(b)).astype(dtype)
             if config.accumulate:
                 sums = self.accumulate(sums, c)
             elif config.alpha != 1 or c is not None:
@@ -127,6 +135,13 @@ class Gemm:
         if config.causal:
             sums = self.mask(sums)
         return self.out(self.truncate(sums.astype(types.accumulator.dtype), types.result.dtype))
+
+    def _sums(self, config, inputs, a, b):
+        if not self.scaled_dot:
+            return self.dot(a, b)
+        a_scales = self.exponents(inputs["lhs_scale"].reshape(len(a), config.M, -1))
+        b_scales = self.exponents(inputs["rhs_scale"].reshape(len(b), config.N, -1))
+        return self.scaled_dot(a, b, a_scales, b_scales.mT)
 
     def _operand(self, config, inputs, name, element):
         """As (batch, rows, K), where the rows of B are its columns."""
@@ -142,8 +157,10 @@ class Gemm:
             values = values.reshape(batch, config.K, rows).swapaxes(1, 2)
         if element.name == "tf32":
             values = self.round_tf32(values)
-        if not block:
+        if not block or self.scaled_dot:
             return values
         block, blocks = (max(config.K, 1), 1) if block == "row" else (block, -(-config.K // block))
         scales = inputs[f"{name}_scale"].reshape(batch, rows, blocks)
+        if config.scale_element_type:
+            scales = self.exponents(scales).astype(types_of(config).accumulator.dtype)
         return self.scale(values.astype(np.float64).astype(scales.dtype), scales, block)

@@ -64,6 +64,12 @@ def _allocate(instruction: Instruction, _: Architecture) -> Operation:
     return operation
 
 
+@defines(r"stacksave\.p5")
+def _stack_pointer(_instruction: Instruction, _: Architecture) -> Operation:
+    """Each `alloca` is an object of its own here, so there is nothing to go back to."""
+    return lambda groups: Pointer(None, NO_OFFSET)
+
+
 @defines("load")
 def _load(instruction: Instruction, _: Architecture) -> Operation:
     type, alignment = instruction.type, _plain_alignment(instruction)

@@ -65,7 +65,10 @@ def _buffer_resource(instruction: Instruction, architecture: Architecture) -> Op
 
 @defines(r"amdgcn\.load\.(?:async\.)?to\.lds")
 def _load_to_shared(instruction: Instruction, _: Architecture) -> Operation:
-    """The wave has one address in shared memory, and its lanes write one after another from there."""
+    """The wave has one address in shared memory, and its lanes write one after another from there.
+
+    LLVM takes the first lane's address. So another lane may also name the place that it gets anyway.
+    """
     size = instruction.immediate(2)
     if size not in (4, 12, 16) or instruction.immediate(3):
         raise Unsupported(f"{instruction.callee} with an offset, or of less than a dword")
@@ -75,11 +78,11 @@ def _load_to_shared(instruction: Instruction, _: Architecture) -> Operation:
         offsets = np.broadcast_to(target.offsets, groups.shape)
         first_threads = groups.thread_numbers - groups.lanes_in_wave + first_active_lanes(groups)
         bases = np.take_along_axis(offsets, first_threads, axis=2)
-        if (lane := groups.first_lane(bases != offsets)) is not None:
+        places = bases + groups.lanes_in_wave * stride
+        if (lane := groups.first_lane((offsets != bases) & (offsets != places))) is not None:
             text = f"the address in shared memory must be one for the wave, and {groups.thread_name(lane)} has another"
             groups.report(HazardRule.BROKEN_ASSUMPTION, text)
-        each_own = replace(target, offsets=bases + groups.lanes_in_wave * stride)
-        store(groups, each_own, type, 4, load(groups, source, type, 4))
+        store(groups, replace(target, offsets=places), type, 4, load(groups, source, type, 4))
 
     return operation
 

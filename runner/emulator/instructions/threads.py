@@ -17,7 +17,7 @@ from runner.results.failure import HazardRule
 _WORKGROUP_BARRIER = 0xFFFFFFFF  # Its number among RDNA4's.
 
 
-@defines(r"lifetime\.\w+|experimental\.noalias\.scope\.decl")
+@defines(r"lifetime\.\w+|stackrestore\.p5|experimental\.noalias\.scope\.decl")
 @defines(r"amdgcn\.(?:sched\.barrier|sched\.group\.barrier|iglp\.opt|s\.setprio|s\.waitcnt|s\.wait\.\w+|wave\.barrier)")
 @defines(r"amdgcn\.(?:wait\.)?asyncmark")
 def _no_effect(_instruction: Instruction, _: Architecture) -> Operation:
@@ -140,8 +140,21 @@ def _workgroups_that_arrive(groups: Workgroups) -> Array:
     if groups.mask is None:
         return np.ones(groups.count, bool)
     if parted := parted_lanes(groups, groups.launch.threads):
+        if not (groups.execution.architecture.is_nvidia or parted_lanes(groups, groups.launch.wave_size)):
+            _note_waves_ahead(groups, groups.mask)
         groups.report(HazardRule.DIVERGENT_BARRIER, parted)
     return np.asarray(np.broadcast_to(groups.mask, groups.shape)[0].any(axis=1))
+
+
+def _note_waves_ahead(groups: Workgroups, arriving: Array) -> None:
+    """AMD's barrier counts waves, wherever they are. A ping-pong schedule keeps half of them one barrier ahead.
+
+    That is right if the others pass one more in the end, but lockstep is then no order that a GPU could take.
+    """
+    if groups.ahead is None:
+        groups.ahead = arriving
+    elif not (groups.ahead & arriving).any():
+        raise Unsupported("waves that meet at different barriers")
 
 
 def parted_lanes(groups: Workgroups, size: int) -> str:

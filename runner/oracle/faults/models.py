@@ -227,6 +227,19 @@ class RoundsThroughF32(FaultModel):
         return given
 
 
+class NanTruncatedToZero(FaultModel):
+    """A NaN is rounded to bf16 as if it were a number. One whose bits are all set then wraps round to a zero."""
+
+    fault = Fault.NAN_TRUNCATED_TO_ZERO
+
+    def misfinishes(self, pool: Pool) -> bool:
+        return pool.contract.result.name == "bf16"
+
+    def may_give(self, actual: Floats, sums: Sums, result: ElementType) -> Array:
+        given: Array = np.isnan(sums.low) & (actual == 0)
+        return given
+
+
 class FlushesF16(FaultModel):
     """A sum below f16's smallest normal value gives 0."""
 
@@ -340,6 +353,7 @@ MODELS: tuple[FaultModel, ...] = (
     ReluDropsNan(),
     SmallestNormalLost(),
     RoundsThroughF32(),
+    NanTruncatedToZero(),
     FlushesF16(),
     ProductsLost(),
     UnsignedSumSaturates(),

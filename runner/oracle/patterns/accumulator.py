@@ -1,5 +1,6 @@
 """Sums that need every bit of the accumulator on the way, and few at the end."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -14,13 +15,43 @@ from runner.oracle.patterns.window import off_the_diagonal
 from runner.oracle.pool import Pool
 
 _TERMS = 3
+_F4_BITS = 4
+_SHORTEST_BLOCK = 16
 _FEWEST_PLACEMENTS = 4  # Along K, since a kernel that adds the two large terms first loses nothing.
 _MOST_PLACEMENTS = 16  # In one draw.
 
 
+def accumulator(pool: Pool, rng: Rng) -> Iterator[Draw]:
+    yield from _three_terms(pool, rng)
+    yield from _piled_up(pool, rng)
+
+
+@off_the_diagonal
+def _piled_up(pool: Pool, rng: Rng) -> Iterator[Draw]:
+    """f4 has too little range for one product to be big. So its big term is a run of the largest products.
+
+    The small one is the least product, and lies in the first block of that run. A run has no more products than
+    keep it within 2^S of those, and as many at the end of K cancel it.
+    """
+    if not any(side.element.is_float and side.element.bits == _F4_BITS for side in pool.sides):
+        return
+    signed, other = pool.sides if pool.lhs.element.signed else pool.sides[::-1]
+    least = {side.name: 2.0 ** pool.contract.floor(side.element) for side in pool.sides}
+    units = math.prod(side.element.largest / least[side.name] for side in pool.sides)
+    run = int(min((pool.K - 1) // 2, (2**pool.contract.sum_bits - 1) / units))
+    if run > 1:
+        values = {side.name: np.zeros(side.shape) for side in pool.sides}
+        small_k = rng.integers(min(run, _SHORTEST_BLOCK))
+        for side in pool.sides:
+            values[side.name][:, :, : run + 1] = values[side.name][:, :, -run:] = side.element.largest
+            values[side.name][:, :, small_k] = least[side.name]
+        values[signed.name][:, :, -run:] *= -1
+        yield Draw.of(signed, values[signed.name], values[other.name])
+
+
 @also_by_blocks
 @off_the_diagonal
-def accumulator(pool: Pool, rng: Rng) -> Iterator[Draw]:
+def _three_terms(pool: Pool, rng: Rng) -> Iterator[Draw]:
     """`big + small − big`, where `big + small` takes every bit of the accumulator and no more.
 
     In units of 2^small, the small term is 1 or 3, and the big one is 2^(S−1), or less if the operands'

@@ -135,5 +135,5 @@ def _nonzero_values(rng: Rng, side: Side) -> Floats:
 def _within_range(pool: Pool, draw: Draw, side: Side) -> Draw:
     """A value that its scale would take past the accumulator's range becomes ±1."""
     values, scaled = draw.values[side.name], np.abs(draw.scaled(side))
-    is_too_large = scaled >= 2.0 ** (pool.contract.ceiling(pool.contract.accumulator) + 1)
+    is_too_large = scaled / 2 >= 2.0 ** pool.contract.ceiling(pool.contract.accumulator)
     return draw.changed({side.name: np.where(is_too_large, np.sign(values), values)})

@@ -51,10 +51,19 @@ def _in_scales(pool: Pool, rng: Rng) -> Iterator[Draw]:
             scales, rows = np.ones(side.scale_shape), np.arange(parity, side.rows, 2)[::-1]
             scales[:, rows, -1 - np.arange(len(rows)) % side.scale_shape[2]] = np.nan
             yield draw.changed({side.scale_name: scales})
+        if pool.contract.scale.is_exponent:
+            yield _nan_scale_on_ones(pool, side)
         for with_nan in (each for each in pool.sides if each.element.has_nan):
             values = draw.values[with_nan.name].copy()
             values[:, -1, -1] = np.nan
             yield draw.changed({with_nan.name: values, side.scale_name: np.zeros(side.scale_shape)})
+
+
+def _nan_scale_on_ones(pool: Pool, side: Side) -> Draw:
+    """E8M0's NaN has the bits of an f32's infinity. Beside a zero, or both signs, that would give NaN too."""
+    scales = np.ones(side.scale_shape)
+    scales[:, :, -1] = np.nan
+    return Draw.of(pool.lhs, np.ones(pool.lhs.shape), np.ones(pool.rhs.shape)).changed({side.scale_name: scales})
 
 
 def _in_addends(pool: Pool, rng: Rng) -> Iterator[Draw]:
