@@ -12,6 +12,7 @@ class Fault(StrEnum):
     UNSIGNED_READ_AS_SIGNED = "unsigned-read-as-signed"
     BYTES_PACKED_IN_16_BITS = "bytes-packed-in-16-bits"
     NEGATIVE_NAN_READ_AS_480 = "negative-nan-read-as-480"
+    NAN_SCALE_READ_AS_INFINITY = "nan-scale-read-as-infinity"
     RELU_DROPS_NAN = "relu-drops-nan"
     SMALLEST_NORMAL_LOST = "smallest-normal-lost"
     ROUNDS_THROUGH_F32 = "rounds-through-f32"

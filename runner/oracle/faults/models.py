@@ -185,6 +185,19 @@ class NegativeNanReadAs480(FaultModel):
             yield np.where(is_negative_nan, -480.0, stored)
 
 
+class NanScaleReadAsInfinity(FaultModel):
+    """E8M0's NaN is shifted into an f32 as if it were any other exponent."""
+
+    fault = Fault.NAN_SCALE_READ_AS_INFINITY
+
+    def misreads(self, tensor: Tensor) -> bool:
+        return tensor.element.is_exponent
+
+    def readings(self, tensor: Tensor, stored: Array) -> Iterator[Array]:
+        if np.isnan(stored).any():
+            yield np.where(np.isnan(stored), np.inf, stored)
+
+
 class ReluDropsNan(FaultModel):
     """max(NaN, 0) gives 0."""
 
@@ -289,9 +302,11 @@ def _is_deep_operand(tensor: Tensor, depth: int) -> bool:
 
 
 def _reordered(tensor: Tensor, stored: Array, order: Array) -> Array:
-    """In each run of K that is as long as `order`."""
+    """In each run of K that is as long as `order`. The last is padded with zeros, and what lands there is lost."""
     axis = tensor.axes.index("K")
-    return stored.take(np.arange(stored.shape[axis]).reshape(-1, len(order))[:, order].ravel(), axis=axis)
+    length = stored.shape[axis]
+    padded = np.insert(stored, [length] * (-length % len(order)), 0, axis=axis)
+    return padded.take(np.arange(padded.shape[axis]).reshape(-1, len(order))[:, order].ravel()[:length], axis=axis)
 
 
 class F8BlocksInterleaved(FaultModel):
@@ -308,12 +323,11 @@ class F8BlocksInterleaved(FaultModel):
         return pool.contract.scale.is_exponent
 
     def misreads(self, tensor: Tensor) -> bool:
-        return tensor.element.bits == 8 and _is_deep_operand(tensor, min(self._DEPTHS))
+        return tensor.element.bits == 8 and _is_deep_operand(tensor, self._BLOCK)
 
     def readings(self, tensor: Tensor, stored: Array) -> Iterator[Array]:
         for depth in self._DEPTHS:
-            if _is_deep_operand(tensor, depth):
-                yield _reordered(tensor, stored, _in_halves(depth, lanes=depth // self._BLOCK))
+            yield _reordered(tensor, stored, _in_halves(depth, lanes=depth // self._BLOCK))
 
 
 class SparseBMisplaced(FaultModel):
@@ -350,6 +364,7 @@ MODELS: tuple[FaultModel, ...] = (
     UnsignedReadAsSigned(),
     BytesPackedIn16Bits(),
     NegativeNanReadAs480(),
+    NanScaleReadAsInfinity(),
     ReluDropsNan(),
     SmallestNormalLost(),
     RoundsThroughF32(),
