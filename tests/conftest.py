@@ -1,5 +1,7 @@
 import json
 import os
+import platform
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -10,6 +12,7 @@ import pytest
 from hypothesis import settings
 
 from runner.backends.targets import BACKENDS
+from runner.device import qemu
 from runner.device.discovery import find_devices
 from runner.results.known_failures import read_known_failures
 from runner.system.installation import locate
@@ -23,7 +26,7 @@ settings.load_profile("seeded")
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "iree_3_1" in getattr(item, "fixturenames", ()):
+        if {"iree_3_1", "arm"} & set(getattr(item, "fixturenames", ())):
             item.add_marker("downloads")
 
 
@@ -165,6 +168,13 @@ def entries(tmp_path):
 def lavapipe():
     if not any(device.is_software for device in find_devices(BACKENDS["vulkan"], locate(None)).devices):
         pytest.skip("needs lavapipe: apt-get install mesa-vulkan-drivers libvulkan1")
+
+
+@pytest.fixture
+def arm():
+    """Under qemu, the aarch64 runtime is downloaded."""
+    if platform.machine() != "aarch64" and not shutil.which("qemu-aarch64"):
+        pytest.skip(f"needs qemu: {qemu.REMEDY}")
 
 
 @pytest.fixture(scope="session")

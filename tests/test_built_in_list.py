@@ -4,7 +4,9 @@ import pytest
 
 from generators import GemmConfig
 from generators.suite.suite_file import built_in_suites, read_suite
-from runner.backends.targets import target_names
+from runner.backends.targets import Target, target_names
+from runner.engine.machine import Machine
+from runner.engine.settings import Settings
 from runner.results.failure import Stage
 from runner.results.known_failures import BUILT_IN_FILE, read_known_failures
 from runner.results.outcome import Outcome
@@ -24,13 +26,18 @@ def test_crashes_are_told_by_their_stack():
 
 
 def test_the_suites_run_every_example():
-    cases = [case for path in built_in_suites().values() for case in read_suite(path).cases]
+    suites = [read_suite(path) for path in built_in_suites().values()]
+    offer_of = Machine(Settings(), print).offer
     missing = []
     for example in (example for entry in ENTRIES for example in entry.examples):
+        cases = [case for suite in suites for case in suite.cases]
+        if "." in example.id:
+            offer = offer_of(Target.parse(example.target))
+            cases += [case for suite in suites for block in suite.pin_blocks for case in block.cases(offer)]
         runs = (
             Outcome(id=case.id, target=example.target, flags=case.pipeline.flags)
             for case in cases
-            if case.config.id == example.id and case.is_for(target_names(example.target))
+            if example.id in (case.id, case.config.id) and case.is_for(target_names(example.target))
         )
         if not any(outcome.flags == example.flags and (outcome.flags or outcome.id == example.id) for outcome in runs):
             missing.append(str(example))
@@ -53,6 +60,7 @@ def test_few_bugs_lack_a_model():
         "rocm-i4-packing-race",
         "spirv-missing-barrier",
         "spirv-nonwritable",
+        "sve-one-tile-of-c",
     }
 
 

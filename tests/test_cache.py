@@ -154,6 +154,14 @@ def test_flags_that_may_name_files(tmp_path, monkeypatch, flag, paths):
     assert not any(map(may_name_a_file, ["--x", "--x=true", "--x=O3", "--x=+avx2,-fma"]))
 
 
+def test_a_pipeline_of_passes_may_name_files_as_flags_do():
+    def pipeline(text):
+        return f"--iree-preprocessing-pass-pipeline=builtin.module(util.func({text}))"
+
+    assert not may_name_a_file(pipeline("transpose-matmul-pass{input=lhs}"))
+    assert may_name_a_file(pipeline("apply{patterns-file=gone}")) and may_name_a_file(pipeline("apply{spec=a.mlir}"))
+
+
 def test_a_compiler_is_identified_by_the_library_that_it_loads(tmp_path, monkeypatch):
     real = locate(None).compiler
     before = binary_identity(real)

@@ -280,6 +280,18 @@ def test_a_barrier_is_for_all_of_a_workgroup_or_none(architecture):
     assert "thread 0 of workgroup 0 gets there without thread 64 of workgroup 0" in message
 
 
+def test_waves_that_take_turns_get_no_verdict():
+    """As in a ping-pong schedule. Each wave passes two barriers, which is right on AMD's GPUs."""
+    barrier = BARRIERS["gfx942"]
+    first_wave = (
+        f"%early = icmp ult i32 %t, 64\nbr i1 %early, label %ahead, label %on\nahead:\n{barrier}\nbr label %on\non:"
+    )
+    function = function_of(f"{first_wave}\n{barrier}\n{only_where('icmp uge i32 %t, 64', barrier)}", threads=128)
+    with pytest.raises(Unsupported, match="different barriers"):
+        call(function, np.zeros(4, np.int32))
+    assert not function.hazards
+
+
 def test_a_matrix_instruction_is_for_all_of_a_wave_or_none():
     mfma = (
         "%d = call <4 x float> @llvm.amdgcn.mfma.f32.16x16x4f32"

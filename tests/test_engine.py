@@ -41,6 +41,9 @@ class Source:
     def build_exactly(self, cases):
         return self._module(cases, ()) if self.can_compile else None
 
+    def idle_settings(self, cases):
+        return ()
+
     def _module(self, cases, strangers):
         text = " ".join([*(kernel_name(case.config) for case in cases), *strangers])
         module = Module(content=text.encode(), sha256=text, kernel_count=len(text.split()))

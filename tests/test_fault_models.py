@@ -1,5 +1,6 @@
 """Each fault model excuses a numpy kernel that has its fault, and no kernel that has another besides."""
 
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +18,7 @@ from runner.results.faults import Fault
 from runner.results.judge import judge
 from runner.results.known_failures import BUILT_IN_FILE, read_known_failures
 from runner.results.outcome import Outcome
-from tests.catalogue.gemm import Gemm, matmul, truncate
+from tests.catalogue.gemm import Gemm, decode_exponents, matmul, truncate
 
 BUILT_IN = read_known_failures([BUILT_IN_FILE])
 
@@ -69,6 +70,36 @@ def flushing(values, dtype):
     return truncate(np.where(np.abs(values) < 2.0**-14, 0, values), dtype)
 
 
+def nan_as_infinity(scales):
+    return np.nan_to_num(decode_exponents(scales), nan=np.inf)
+
+
+def nan_as_zero(values, dtype):
+    return truncate(np.where(np.isnan(values), -0.0, values), dtype)
+
+
+def a_block_for_each_lane(stored):
+    """Lane l is given k from 32·l on. The instruction takes 16 of them for k from 16·l on, and 16 for 64 later."""
+    seen = np.empty_like(stored)
+    for lane, half in itertools.product(range(4), range(2)):
+        seen[:, 64 * half + 16 * lane :][:, :16] = stored[:, 32 * lane + 16 * half :][:, :16]
+    return seen
+
+
+def one_run_for_each_lane(stored):
+    """A lane's 16 values are pairs from two runs of 8 in turn. Its last 8 are taken for the second half of K."""
+    k_of_slot = [
+        16 * lane + 8 * (pair % 2) + pair // 2 * 2 + i for lane in range(4) for pair in range(8) for i in (0, 1)
+    ]
+    seen = np.empty_like(stored)
+    for slot, k in enumerate(k_of_slot):
+        lane, place = divmod(slot, 16)
+        seen[:, k_of_slot[place // 8 * 32 + lane * 8 + place % 8]] = stored[:, k]
+    return seen
+
+
+MX = "_f32_f32_scaleA32_scaleB32_scaleE8M0"
+
 # For each model: a case, a target on which the built-in list knows the fault, and a kernel that has it.
 FAULTY = {
     Fault.OVERWRITES_C: ("5x7x9_NN_f32_f32_f32_accumulate", "cpu", Gemm(around=overwriting(2))),
@@ -108,6 +139,18 @@ FAULTY = {
         Gemm(truncate=lambda values, dtype: values.astype(np.float32).astype(dtype)),
     ),
     Fault.FLUSHES_F16: ("8x8x4_NN_f16_f64_f16", "cpu", Gemm(truncate=flushing)),
+    Fault.NAN_SCALE_READ_AS_INFINITY: (f"4x6x64_NT_f4E2M1FN{MX}", "vmvx", Gemm(exponents=nan_as_infinity)),
+    Fault.NAN_TRUNCATED_TO_ZERO: ("5x7x9_NN_f32_f32_bf16", "vmvx", Gemm(truncate=nan_as_zero)),
+    Fault.F8_BLOCKS_INTERLEAVED: (
+        f"4x6x128_NT_f8E5M2{MX}",
+        "rocm:gfx950",
+        Gemm(stored_a=a_block_for_each_lane, stored_b=a_block_for_each_lane),
+    ),
+    Fault.SPARSE_B_MISPLACED: (
+        "8x16x64_NT_f16_f32_f32.VDMFMA_F32_8x16x64x1_F16_TileAndFuse_1x1_1x1x1",
+        "rocm:gfx950",
+        Gemm(stored_b=one_run_for_each_lane),
+    ),
 }
 
 
@@ -129,7 +172,7 @@ SECOND_FAULTS = {
 
 
 def judged(id, target, gemm, entries=BUILT_IN):
-    config = GemmConfig.parse(id)
+    config = GemmConfig.parse(id.partition(".")[0])
     found = examine(config, Contract.of(config), PythonKernel(config, gemm.kernel(config)))
     assert found.error is None
     outcome = Outcome(

@@ -13,10 +13,13 @@ from tests.support import ROOT, f32
 
 WORKFLOW = yaml.safe_load((ROOT / ".github/workflows/nightly.yml").read_text())
 
+ARM = "cpu:aarch64+dotprod+i8mm+bf16+fp16fml+sve128"
+
 # The built-in known failures cover the nightly tier on these. Any other lane would be red from its first night.
 COVERED_TARGETS = {
     *("cpu", "cpu:x86-64-v3", "vulkan:lavapipe", "vulkan:rdna3", "vulkan:ampere", "cuda:sm_80", "cuda:sm_89"),
     *("rocm:gfx90a", "rocm:gfx942", "rocm:gfx950", "rocm:gfx1100", "rocm:gfx1201"),
+    *("vmvx", ARM),
 }
 
 
@@ -127,7 +130,7 @@ def test_when_the_report_starts(gpu_shards, outage, report_starts):
     assert night.minute == report_starts < WORKFLOW["jobs"]["await-shards"]["timeout-minutes"]
 
 
-def test_two_nights(plan, shell, tmp_path, lavapipe):
+def test_two_nights(plan, shell, tmp_path, lavapipe, arm):
     builds, runs, expectations = plan()
     suites = {"SUITES": " ".join(f32("4x6x8", "8x8x8")), "BENCH_SUITES": f32("4x6x8")[0], "EXPECTATIONS": expectations}
 
@@ -142,7 +145,12 @@ def test_two_nights(plan, shell, tmp_path, lavapipe):
                 assert step(script, NAME=f"{run['name']}-{run['part']}", SHARD=run["shard"], MODE=run["mode"]) == 0
     assert [step(script) for script in commands("report")] == [0, 0, 0]
     merged = json.loads((tmp_path / "out/merged.json").read_text())["results"]
-    assert {r["target"] for r in merged if r["status"] == "verified"} == {"cpu:x86-64-v3", "vulkan:lavapipe"}
+    assert {r["target"] for r in merged if r["status"] == "verified"} == {
+        "cpu:x86-64-v3",
+        "vulkan:lavapipe",
+        "vmvx",
+        ARM,
+    }
     assert {r["target"] for r in merged if r["emulated"]} == {"cuda:sm_80", "rocm:gfx942"}
     assert "cuda was not executed" in (tmp_path / "out/summary-1.md").read_text()
     # The next night, a runner is named for ROCm, and is offline.
