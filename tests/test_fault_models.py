@@ -18,7 +18,7 @@ from runner.results.faults import Fault
 from runner.results.judge import judge
 from runner.results.known_failures import BUILT_IN_FILE, read_known_failures
 from runner.results.outcome import Outcome
-from tests.catalogue.gemm import Gemm, decode_exponents, matmul, truncate
+from tests.catalogue.gemm import Gemm, decode_exponents, matmul, scale, truncate
 
 BUILT_IN = read_known_failures([BUILT_IN_FILE])
 
@@ -86,6 +86,11 @@ def a_block_for_each_lane(stored):
     return seen
 
 
+def scaled_in_f64(values, scales, block):
+    """A value that meets the wrong scale may pass f32's range, which the instruction's own sums do not have."""
+    return scale(values.astype(np.float64), scales, block)
+
+
 def one_run_for_each_lane(stored):
     """A lane's 16 values are pairs from two runs of 8 in turn. Its last 8 are taken for the second half of K."""
     k_of_slot = [
@@ -144,7 +149,7 @@ FAULTY = {
     Fault.F8_BLOCKS_INTERLEAVED: (
         f"4x6x128_NT_f8E5M2{MX}",
         "rocm:gfx950",
-        Gemm(stored_a=a_block_for_each_lane, stored_b=a_block_for_each_lane),
+        Gemm(stored_a=a_block_for_each_lane, stored_b=a_block_for_each_lane, scale=scaled_in_f64, widen=True),
     ),
     Fault.SPARSE_B_MISPLACED: (
         "8x16x64_NT_f16_f32_f32.VDMFMA_F32_8x16x64x1_F16_TileAndFuse_1x1_1x1x1",

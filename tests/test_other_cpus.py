@@ -1,6 +1,8 @@
 """Arm under qemu, RISC-V, and VMVX."""
 
+import os
 import platform
+import re
 import sys
 from pathlib import Path
 
@@ -39,14 +41,9 @@ def test_qemu_is_a_device(arm, check, target, case, instruction, allowances):
 def test_a_wrong_kernel_fails_there_and_so_does_its_reproducer(arm, gemmcheck, shell, wrapped_compiler, tmp_path):
     compiler = wrapped_compiler(START_SUMS_AT_ONE)
     assert gemmcheck("repro", SMALL, "--target", "arm64", "--iree", compiler, "--out", "bug").status == 0
-    doctor = gemmcheck("doctor").out
-    tools = {
-        "GEMMCHECK_AARCH64_TOOLS": doctor.split("qemu-aarch64")[1].split("with the runtime at ")[1].splitlines()[0]
-    }
-    wrong = shell(
-        "bash", "bug/run.sh", env=tools | {"PATH": f"{compiler.parent}:{Path(sys.executable).parent}:/usr/bin"}
-    )
-    assert (wrong.status, shell("bash", "bug/run.sh", env=tools).status) == (1, 0), wrong.err
+    tools = {"GEMMCHECK_AARCH64_TOOLS": re.search("qemu.*with the runtime at (.*)", gemmcheck("doctor").out)[1]}
+    assert shell("bash", "bug/run.sh", env=tools).status == 0
+    assert shell("bash", "bug/run.sh", env=tools | {"PATH": f"{compiler.parent}:{os.environ['PATH']}"}).status == 1
 
 
 @on_x86

@@ -190,7 +190,7 @@ def _pin_block(block: Table, origin: str) -> PinBlock:
     block.allow_keys((*_PIN_SETTINGS, *_OPEN_TO_PINS))
     with block.at("codegen"):
         for name in set(block.texts("codegen")) - set(Codegen):
-            raise unknown("codegen pipeline", name, Codegen)
+            raise unknown("codegen pipeline", name, map(str, Codegen))
     (rows, columns), (m, n, k) = _counts(block, "subgroups", "MN"), _counts(block, "tiles", "MNK")
     template = Case(
         GemmConfig(1, 1, 1),
