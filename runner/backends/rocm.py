@@ -126,6 +126,11 @@ def _device(hip: ctypes.CDLL, ordinal: int) -> Device:
     )
 
 
+def _lacks_types(architecture: str) -> tuple[str, ...]:
+    """CDNA before gfx950 lacks the OCP's f8, and so does RDNA up to the third."""
+    return ("f8E4M3FN", "f8E5M2") if re.match(r"gfx(9[0-4]|10|11[0-5])", architecture) else ()
+
+
 def _misfit(device: Device, needs: Needs) -> str:
     if device.architecture != needs.architecture:
         return f"{device.name} is {device.architecture}, not {needs.architecture}"
@@ -146,7 +151,7 @@ ROCM = Backend(
     compiler_flags=_compiler_flags,
     read_needs=read_gpu_needs,
     instruction_set_of=lambda _: _AMDGPU,
-    lacks_types=lambda architecture: ("f8E4M3FN", "f8E5M2") if architecture == "gfx942" else (),  # It has FNUZ.
+    lacks_types=_lacks_types,
     codegens=(Codegen.TILE_AND_FUSE, Codegen.VECTOR_DISTRIBUTE),
     is_emulated=True,
     drivers=("hip",),

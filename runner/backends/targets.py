@@ -66,7 +66,7 @@ class Target:
 
     @property
     def lacks_types(self) -> tuple[str, ...]:
-        return self.backend.lacks_types(self.architecture)
+        return self.backend.lacks_types(self.backend.products.get(self.architecture, self.architecture))
 
     def as_typed(self, feature: str) -> str:
         return next((each for each in self.typed.split("+")[1:] if each.lower() == feature), feature)
