@@ -12,7 +12,7 @@ from typing import Any
 
 from generators.config import GemmConfig, OddRowError
 from generators.default_shapes import default_fields
-from generators.element_types import ELEMENT_TYPES, element_type
+from generators.element_types import ELEMENT_TYPES, MX_FORMATS, element_type
 from generators.errors import InputError, exit_status
 from generators.files import file_identity, read_text
 from generators.options import OPTIONS, shape, size
@@ -20,7 +20,7 @@ from generators.suite import product
 from generators.suite.folder import DEFAULT_FOLDER, folder_files, write_folder
 from generators.suite.selector import variant
 from generators.suite.suite_file import SUFFIX, write_suite
-from generators.type_spellings import MX_FORMATS, type_fields
+from generators.type_spellings import type_fields
 
 __all__ = ["DEFAULT_FOLDER", "add_arguments", "execute", "main"]
 
@@ -35,11 +35,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _add_type_options(parser: argparse.ArgumentParser) -> None:
     types = parser.add_argument_group("types")
+    operands = [name for name, element in ELEMENT_TYPES.items() if not element.is_exponent]
     types.add_argument(
         "--dtype",
         action="append",
         metavar="T",
-        help=f"operand type (default f16): {', '.join([*ELEMENT_TYPES, *MX_FORMATS])}; or a mix, as in f16xi8/f32/f16",
+        help=f"operand type (default f16): {', '.join([*operands, *MX_FORMATS])}; or a mix, as in f16xi8/f32/f16",
     )
     types.add_argument("--acc-type", metavar="T", help="accumulator type (default f32, f64 or i32)")
     result = types.add_mutually_exclusive_group()

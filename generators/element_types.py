@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from generators.errors import unknown
+from generators.errors import InputError, unknown
 
 if TYPE_CHECKING:
     import numpy as np
@@ -252,6 +252,12 @@ _RECORDS = (
 ELEMENT_TYPES = {record.name: record for record in _RECORDS}
 
 
+# The OCP's microscaling formats, and the element type of each. All have an E8M0 scale for every 32 k.
+MX_FORMATS = {"mxfp4": "f4E2M1FN", "mxfp8": "f8E4M3FN", "mxfp8e4m3": "f8E4M3FN", "mxfp8e5m2": "f8E5M2"}
+MX_SCALE = "f8E8M0FNU"
+MX_BLOCK = 32
+
+
 def plain_spelling(spelling: str) -> str:
     return spelling.strip().lower().removeprefix("torch.").replace("_", "")
 
@@ -272,4 +278,8 @@ def find_element_type(name: str) -> ElementType | None:
 def element_type(name: object) -> ElementType:
     if isinstance(name, str) and (record := find_element_type(name)):
         return record
+    if isinstance(name, str) and (element := MX_FORMATS.get(plain_spelling(name))):
+        raise InputError(
+            f"{name!r} is {element} with scales, so write it with all the types, as in bf16x{name}/f32/bf16"
+        )
     raise unknown("element type", name, ELEMENT_TYPES)

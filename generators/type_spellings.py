@@ -3,13 +3,16 @@
 import re
 from typing import Any
 
-from generators.element_types import ELEMENT_TYPES, element_type, find_element_type, plain_spelling
+from generators.element_types import (
+    ELEMENT_TYPES,
+    MX_BLOCK,
+    MX_FORMATS,
+    MX_SCALE,
+    element_type,
+    find_element_type,
+    plain_spelling,
+)
 from generators.errors import InputError, unknown
-
-# The OCP's microscaling formats, and the element type of each. All have an E8M0 scale for every 32 k.
-MX_FORMATS = {"mxfp4": "f4E2M1FN", "mxfp8": "f8E4M3FN", "mxfp8e4m3": "f8E4M3FN", "mxfp8e5m2": "f8E5M2"}
-MX_SCALE = "f8E8M0FNU"
-MX_BLOCK = 32
 
 
 def type_fields(spelling: object) -> dict[str, Any]:

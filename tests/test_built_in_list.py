@@ -33,7 +33,7 @@ def test_the_suites_run_every_example():
         cases = [case for suite in suites for case in suite.cases]
         if "." in example.id:
             offer = offer_of(Target.parse(example.target))
-            cases += [case for suite in suites for block in suite.pin_blocks for case in block.cases(offer)]
+            cases += [case for suite in suites for block in suite.pin_blocks for case in block.cases(offer, ())]
         runs = (
             Outcome(id=case.id, target=example.target, flags=case.pipeline.flags)
             for case in cases

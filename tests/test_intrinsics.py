@@ -76,7 +76,26 @@ def test_an_id_is_all_that_a_pin_needs(check):
         (True, ["v_mfma_f32_16x16x16_f16"])
     ]
     assert check(PINNED.replace("32x32x32", "33x32x32"), "--target", "gfx942").refused("M to be a multiple of 16")
-    assert check(PINNED, "--target", "gfx1100").refused(PINNED)
+
+
+@pytest.mark.parametrize(
+    ("id", "target", "cause"),
+    [
+        (PINNED, "gfx1100", "rocm:gfx1100: unknown intrinsic 'MFMA_F32_16x16x16_F16'"),
+        (PINNED.replace("TileAndFuse", "TileFuse"), "gfx942", "did you mean 'TileAndFuse'"),
+        (PINNED.replace("TileAndFuse", "CooperativeMatrixVectorize"), "gfx942", "cannot be pinned in Cooperative"),
+        (PINNED.replace("32x32x32", "128x128x16").replace("_1x1_", "_8x8_"), "gfx942", "needs 4096 threads"),
+        (PINNED.replace("32x32x32", "512x512x256").replace("1x1_1x1x1", "4x4_8x8x16"), "gfx942", "524288 bytes of"),
+    ],
+)
+def test_a_pin_that_cannot_be_is_refused(check, id, target, cause):
+    assert check(id, "4x4x4_NN_f32_f32_f32", "--target", target).refused(cause)
+
+
+def test_a_name_that_matches_nothing_gets_a_warning(gemmcheck, tmp_path):
+    (tmp_path / "a.gemm.toml").write_text('[[intrinsics]]\nnames = ["MFMA_F32_16x16x16_F61", "*_I8", "WMMA*"]\n')
+    (warning,) = gemmcheck("list", "a.gemm.toml", "--target", "gfx942").err.splitlines()
+    assert "a.gemm.toml:1: MFMA_F32_16x16x16_F61 matches no intrinsic of rocm:gfx942" in warning
 
 
 def test_a_compiler_that_takes_another_intrinsic_fails_the_audit(check, wrapped_compiler):

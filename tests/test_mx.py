@@ -9,11 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from generators import GemmConfig
-from generators.element_types import ELEMENT_TYPES
+from generators.element_types import ELEMENT_TYPES, MX_FORMATS
 from generators.errors import InputError
-from generators.type_spellings import MX_FORMATS, type_fields
+from generators.type_spellings import type_fields
 from runner import verify
 from tests.catalogue import Gemm
+from tests.catalogue.damage import keep
+from tests.catalogue.microscaling import by_blocks
 from tests.kernels import launch
 
 SCALES = "_scaleA32_scaleB32_scaleE8M0"
@@ -48,6 +50,17 @@ def test_any_two_names_are_told_apart(lhs, rhs, times, in_case):
     fields = type_fields(f"{in_case(lhs)}{times}{in_case(rhs)}")
     assert [fields["operand_element_type"], fields["rhs_element_type"]] == [MX_FORMATS.get(n, n) for n in (lhs, rhs)]
     assert ("lhs_scale" in fields, "rhs_scale" in fields) == (lhs in MX_FORMATS, rhs in MX_FORMATS)
+
+
+def test_a_column_for_one_operand_says_how_to_name_a_format(shell, tmp_path):
+    (tmp_path / "a.csv").write_text("M,N,K,a_type,b_type\n16,32,64,bf16,mxfp4\n")
+    assert shell(sys.executable, "-m", "generators", "--from", "a.csv", "--list").refused("as in bf16xmxfp4")
+
+
+@pytest.mark.parametrize("shape", ["4x4x32", "64x64x32", "4x4x16", "2x2x40"])
+def test_narrow_sums_show_in_a_single_block(shape):
+    config = GemmConfig.parse(FP4.replace("16x32x128", shape))
+    assert not verify(config, Gemm(scaled_dot=by_blocks(sum, lambda a, b: keep(11)(a @ b))).kernel(config))
 
 
 def test_a_row_of_f4_must_fill_its_bytes():

@@ -12,6 +12,7 @@ import pytest
 from generators import GemmConfig
 from runner import verify
 from runner.oracle.allowances import granted
+from runner.system.installation import locate
 from tests.catalogue import Gemm, orders
 from tests.catalogue.damage import sums_keep
 from tests.support import START_SUMS_AT_ONE, f32
@@ -55,6 +56,13 @@ def test_without_qemu_it_is_only_compiled(check, gemmcheck):
     assert "apt-get install qemu-user" in gemmcheck("doctor", env=no_qemu).out
 
 
+@on_x86
+@pytest.mark.parametrize("variable", ["GEMMCHECK_AARCH64_TOOLS", "QEMU_LD_PREFIX"])
+def test_a_variable_that_does_not_serve_is_named(arm, check, variable):
+    x86_tools = str(locate(None).runtime.tools)
+    assert check(SMALL, "--target", "aarch64", env={variable: x86_tools}).refused(variable)
+
+
 def test_risc_v_is_only_compiled(check):
     assert check(SMALL, "--target", "riscv64+v+zvl512b").statuses == {SMALL: "compiled"}
 
@@ -91,6 +99,11 @@ def test_bfdot_sums_gives_away_the_rounding_and_no_bit():
     to_odd = Gemm(dot=orders.summed(rounding_to_odd)).kernel(config)
     assert verify(config, to_odd, allow=allow) and not verify(config, to_odd)
     assert not verify(config, Gemm(dot=sums_keep(23, np.trunc)).kernel(config), allow=allow)
+
+
+def test_only_an_error_about_the_type_makes_it_unsupported(check, wrapped_compiler):
+    compiler = wrapped_compiler('echo "$1:2:1: error: something else broke" >&2; exit 1')
+    assert check("3x5x7_NN_f32_f32_bf16", "--target", "vmvx", "--iree", compiler).status == 1
 
 
 def test_vmvx_with_and_without_its_microkernels(check):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from generators.element_types import ELEMENT_TYPES, find_element_type
+from generators.element_types import ELEMENT_TYPES, MX_SCALE, find_element_type
 from generators.errors import InputError
 from generators.operations.operation import Choice, Operation
 from generators.operations.shapes import in_order
@@ -138,7 +138,7 @@ class ScaleElementType(Choice):
     help = "scales are powers of two of this type, as in the MX formats"
 
     def __init__(self) -> None:
-        super().__init__(spellings={"f8E8M0FNU": "E8M0"})
+        super().__init__(spellings={MX_SCALE: "E8M0"})
 
     def convert(self, value: Any) -> str:
         element = find_element_type(value) if isinstance(value, str) else None

@@ -1,16 +1,19 @@
 """A pin makes the compiler use one intrinsic, in one of its pipelines and with one tiling."""
 
+import math
 import re
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple
 
 from generators.config import GemmConfig, spell_types, types_of
+from generators.element_types import MX_FORMATS, MX_SCALE
+from generators.errors import unknown
 from generators.suite.intrinsic import Intrinsic
-from generators.type_spellings import MX_FORMATS, MX_SCALE
 
 RELEASES = ">=3.12"  # Those that read the attributes as they are written here.
 MOST_TILES = 99  # Of subgroups or intrinsics along an axis.
+_COUNT = r"([1-9]\d?)"  # From 1 to that.
 
 _WORKGROUPS = 2  # Along each axis of a pin's own case, and its steps along K.
 
@@ -21,6 +24,12 @@ class Codegen(StrEnum):
     TILE_AND_FUSE = "TileAndFuse"
     VECTOR_DISTRIBUTE = "VectorDistribute"
     COOPERATIVE_MATRIX = "CooperativeMatrixVectorize"
+
+    @classmethod
+    def named(cls, name: str) -> "Codegen":
+        if name not in list(cls):
+            raise unknown("codegen pipeline", name, map(str, cls))
+        return cls(name)
 
     def takes(self, intrinsic: Intrinsic) -> bool:
         if intrinsic.scale_block and intrinsic.lhs.name not in MX_FORMATS.values():
@@ -41,7 +50,7 @@ class Tiling(NamedTuple):
 
     @classmethod
     def at_end_of(cls, name: str) -> "Tiling | None":
-        if not (match := re.search(r"_([1-9]\d?)x([1-9]\d?)_([1-9]\d?)x([1-9]\d?)x([1-9]\d?)$", name)):
+        if not (match := re.search(f"_{_COUNT}x{_COUNT}_{_COUNT}x{_COUNT}x{_COUNT}$", name)):
             return None
         rows, columns, m, n, k = map(int, match.groups())
         return cls((rows, columns), (m, n, k))
@@ -65,6 +74,18 @@ class Pin:
         (m, n, k), (rows, columns), (m_tiles, n_tiles, k_tiles) = self.intrinsic.shape, *self.tiling
         batch = {"batch": self.intrinsic.blocks} if self.intrinsic.blocks else {}
         return batch | {"M": rows * m_tiles * m, "N": columns * n_tiles * n, "K": k_tiles * k}
+
+    @property
+    def threads(self) -> int:
+        """Of a workgroup."""
+        return math.prod(self.tiling.subgroups) * self.subgroup_size
+
+    @property
+    def shared_bytes(self) -> int:
+        """The least that it needs for the tiles of its operands, which VectorDistribute does not stage."""
+        tile, intrinsic = self.workgroup_tile, self.intrinsic
+        bits = (tile["M"] * intrinsic.lhs.bits + tile["N"] * intrinsic.rhs.bits) * tile["K"] * tile.get("batch", 1)
+        return 0 if self.codegen is Codegen.VECTOR_DISTRIBUTE else bits // 8
 
     def config(self, **fields: Any) -> GemmConfig:
         """The smallest that has several workgroups, and a loop over K."""
@@ -103,7 +124,7 @@ class Pin:
             threads, options = [columns * self.subgroup_size, rows, 1], ", {pipeline_depth = 1, store_stage = 0}"
         else:
             lowering, pipeline = self._gpu_lowering(), f"#iree_gpu.pipeline<{self.codegen}>"
-            threads, options = [rows * columns * self.subgroup_size, 1, 1], ""
+            threads, options = [self.threads, 1, 1], ""
         return (
             f"#iree_codegen.compilation_info<\n  lowering_config = {lowering},\n"
             f"  translation_info = #iree_codegen.translation_info<\n    pipeline = {pipeline}\n"
@@ -134,8 +155,8 @@ class Pin:
             if intrinsic.family == "NV_MMA_SYNC":
                 entries["convert_acc_gemm"] = "unit"
         else:
-            basis, block = per_loop(1, *self.tiling.subgroups, 1, 1), intrinsic.scale_block or 1
+            basis = per_loop(1, *self.tiling.subgroups, 1, 1)
             entries["subgroup_basis"] = [basis, list(range(len(basis)))]
-            entries["reduction"] = per_loop(0, 0, 0, tile["K"] // block, block)
+            entries["reduction"] = per_loop(0, 0, 0, tile["K"], 1)
         lines = ",\n".join(f"    {key} = {value}" for key, value in entries.items())
         return f"#iree_gpu.lowering_config<{{\n{lines}}}>"

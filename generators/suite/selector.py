@@ -25,7 +25,7 @@ def _transpose(value: object) -> object:
     return value
 
 
-def _type_triple(value: Any) -> str:
+def _types_of_spelling(value: Any) -> str:
     """A config fills in the types that a spelling leaves out."""
     return _types(GemmConfig(M=2, N=2, K=2, **type_fields(value)))
 
@@ -52,7 +52,7 @@ _NORMALIZERS: dict[str, Callable[[Any], Any]] = {
     "tA": _transpose,
     "tB": _transpose,
     "variant": variant,
-    "types": _type_triple,
+    "types": _types_of_spelling,
     **{f"{role}_element_type": _type_name for role in ("operand", "rhs", "accumulator", "result")},
     "operands": _type_name,
     "mixed": _boolean,

@@ -78,7 +78,7 @@ def read_suite(path: Path) -> Suite:
     blocks = [(block, _axes(block)) for block in suite.tables("cases")]
     pin_blocks = [_pin_block(block, origin) for block in suite.tables("intrinsics")]
     if not blocks and not pin_blocks:
-        raise InputError(f"{path}:1: the suite has no [[cases]]")
+        raise InputError(f"{path}:1: the suite has no [[cases]] and no [[intrinsics]]")
     total = 0
     for block, axes in blocks:
         configs = (product.count(axes) if axes else 0) + len(block.list_of("ids"))
@@ -189,8 +189,7 @@ def _tier(block: Table) -> str:
 def _pin_block(block: Table, origin: str) -> PinBlock:
     block.allow_keys((*_PIN_SETTINGS, *_OPEN_TO_PINS))
     with block.at("codegen"):
-        for name in set(block.texts("codegen")) - set(Codegen):
-            raise unknown("codegen pipeline", name, map(str, Codegen))
+        codegens = tuple(map(Codegen.named, block.texts("codegen")))
     (rows, columns), (m, n, k) = _counts(block, "subgroups", "MN"), _counts(block, "tiles", "MNK")
     template = Case(
         GemmConfig(1, 1, 1),
@@ -200,9 +199,10 @@ def _pin_block(block: Table, origin: str) -> PinBlock:
         compile_only=block.texts("compile_only"),
     )
     return PinBlock(
+        place=block.place(),
         names=block.texts("names") or ("*",),
         tiling=Tiling((rows, columns), (m, n, k)),
-        codegens=tuple(map(Codegen, block.texts("codegen"))) or tuple(Codegen),
+        codegens=codegens or tuple(Codegen),
         variations=list(product.combinations(_listed(block, _OPEN_TO_PINS))),
         template=template,
     )

@@ -5,10 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from generators.element_types import MX_FORMATS, MX_SCALE
 from generators.suite.pins import Codegen
 from runner.backends.instruction_set import InstructionSet
 
-MX_TYPES = ("f4E2M1FN", "f8E8M0FNU")
+MX_TYPES = (MX_FORMATS["mxfp4"], MX_SCALE)  # The element types that came with those formats.
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,8 @@ class Backend:
     instruction_set_of: Callable[[str], InstructionSet | None]
     # The element types that an architecture lacks. A case that has one, and that the compiler refuses, is unsupported.
     lacks_types: Callable[[str], tuple[str, ...]] = lambda _: ()
+    # If some such cases do compile: a pattern for the errors that come of those types. Any other is a failure.
+    refusal_of_type: str = ""
     # The pipelines in which an intrinsic can be pinned.
     codegens: tuple[Codegen, ...] = ()
     # Whether its kernels are LLVM IR of a kind that `runner/emulator` executes.

@@ -81,6 +81,8 @@ class Target:
 def _with_features(text: str) -> Target:
     """Whether LLVM has each feature is for the compiler to say."""
     name, *features = text.split("+")
+    if "," in text:
+        raise InputError(f"malformed target {text!r}: write features with no commas, as in cpu:aarch64+i8mm+bf16")
     bare = Target.parse(name)
     implied_by = bare.backend.implied_by
     if implied_by is None or not bare.architecture:

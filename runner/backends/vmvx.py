@@ -20,6 +20,7 @@ VMVX = Backend(
     read_needs=lambda _: Needs("vmvx"),
     instruction_set_of=lambda _: None,
     lacks_types=lambda _: ("f16", "bf16"),
+    refusal_of_type=r"failed to legalize operation 'arith\..*\bb?f16\b",
     drivers=("local-task", "local-sync"),
     gpus=None,
     most_multiply_adds=2**18,

@@ -67,7 +67,11 @@ def execute(arguments: argparse.Namespace) -> int:
         write_atomically(arguments.plot, roofline(timed, arguments.plot, arguments.peak_tflops, arguments.peak_gbps))
     if timed:
         print(timings_table(timed))
-    return conclude(run, [f"{len(timed)} timed; a kernel that is not verified gets no time"], verbose=arguments.verbose)
+    return conclude(
+        run,
+        [f"{len(timed)} timed; a kernel that is not verified, or ran under qemu, gets no time"],
+        verbose=arguments.verbose,
+    )
 
 
 def _check_options(arguments: argparse.Namespace) -> None:

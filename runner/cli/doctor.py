@@ -10,7 +10,6 @@ from runner.backends.backend import Backend, Needs
 from runner.backends.targets import BACKENDS, Target
 from runner.cli.checking import machine_for
 from runner.compiler.toolchain import BuildSpec
-from runner.device import qemu
 from runner.engine import options
 from runner.engine.job import InEmulator, OnDevices
 from runner.engine.machine import Machine
@@ -63,7 +62,7 @@ def _show_arm(machine: Machine) -> None:
     if isinstance(placement, OnDevices):
         print(f"\n{target}: executed\n  {placement.device.name}, with the runtime at {placement.runtime.tools}")
     elif isinstance(placement, Skip):
-        print(f"\n{target}: compiled, NOT executed\n  {placement.text}\n  To execute: {qemu.REMEDY}.")
+        print(f"\n{target}: compiled, NOT executed\n  {placement.text}")
 
 
 def _use(machine: Machine, backend: Backend) -> str:

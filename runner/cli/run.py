@@ -25,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     # Imported late, so that `--help` does not wait for the engine.
+    from runner.backends.targets import target_names
     from runner.cli.checking import check, conclude, machine_for, saving
     from runner.engine.recorder import Recorder
     from runner.engine.selection import select
@@ -44,7 +45,8 @@ def execute(arguments: argparse.Namespace) -> int:
         check(machine, batches, Terms(machine.settings, machine.known_failures), recorder)
     run = recorder.run()
     status = conclude(run, verbose=arguments.verbose)
-    idle = {result.target for result in run.results} - {result.target for result in run.results if result.was_executed}
+    wanted = {*map(str, machine.requested), *(result.target for result in run.results)}
+    idle = wanted - {name for result in run.results if result.was_executed for name in target_names(result.target)}
     if arguments.skip_without_device and idle and not status:
         print(f"skipped: nothing was executed on a device for {', '.join(sorted(idle))}")
         return STATUS_SKIPPED

@@ -1,10 +1,12 @@
 """Asks the compiler which matrix intrinsics a target has."""
 
 import re
+import sys
 from collections.abc import Callable, Sequence
 
 from generators.suite.intrinsic import Intrinsic, names_in
 from generators.suite.pin_block import Offer
+from runner.backends.backend import first_group
 from runner.compiler.builder import Builder
 from runner.compiler.toolchain import Toolchain
 
@@ -15,13 +17,20 @@ _ASKS_FOR_VIRTUAL_ONES = "func.func @nothing() attributes {a = #iree_gpu.virtual
 def offer_of(builder: Builder, warn: Callable[[str], None]) -> Offer:
     toolchain, target = builder.toolchain, builder.toolchain.spec.target
     if not target.backend.codegens or builder.needs is None:
-        return Offer()
+        return Offer(str(target))
     description = toolchain.description()
     if unread := [name for name in names_in(description) if Intrinsic.named(name) is None]:
         warn(f"{target} has intrinsics that gemmcheck cannot make a case for: {', '.join(unread)}")
     real = Intrinsic.in_attribute(description)
     virtual = [each for each in _virtual_intrinsics(toolchain) if _can_be_made(each, real)] if real else []
-    return Offer([*real, *virtual], target.backend.codegens, builder.needs.subgroup_sizes[0])
+    return Offer(
+        target=str(target),
+        intrinsics=[*real, *virtual],
+        codegens=target.backend.codegens,
+        subgroup_size=builder.needs.subgroup_sizes[0],
+        most_threads=int(first_group(r"max_thread_count_per_workgroup = (\d+)", description) or sys.maxsize),
+        shared_bytes=int(first_group(r"max_workgroup_memory_bytes = (\d+)", description) or sys.maxsize),
+    )
 
 
 def _virtual_intrinsics(toolchain: Toolchain) -> list[Intrinsic]:

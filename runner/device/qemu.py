@@ -15,7 +15,7 @@ from runner.system.pip import PIP, install_once, output_of
 from runner.system.processes import ending, run_command
 
 RUNTIME_VARIABLE = "GEMMCHECK_AARCH64_TOOLS"
-REMEDY = "`apt-get install qemu-user libc6-arm64-cross libstdc++6-arm64-cross`, or take a bundle to an Arm host"
+REMEDY = "run `apt-get install qemu-user libc6-arm64-cross libstdc++6-arm64-cross`, or take a bundle to an Arm host"
 
 _PROGRAMS = ("qemu-aarch64", "qemu-aarch64-static")
 _LIBRARIES_VARIABLE = "QEMU_LD_PREFIX"  # qemu's own.
@@ -40,10 +40,10 @@ def find_guest(needs: Needs, host_runtime: Runtime, cache_root: Path) -> Guest:
     """A CPU that has all the features that qemu can give. Raises NoDevice with what is missing."""
     program = next(filter(None, map(shutil.which, _PROGRAMS)), None)
     if program is None:
-        raise NoDevice(f"{_PROGRAMS[0]} is not installed")
+        raise NoDevice(f"{_PROGRAMS[0]} is not installed; {REMEDY}")
     libraries = os.path.abspath(os.environ.get(_LIBRARIES_VARIABLE) or DEBIAN_LIBRARIES)
     if not os.path.isdir(libraries):
-        raise NoDevice(f"qemu has no aarch64 libraries in {libraries}; {_LIBRARIES_VARIABLE} may name another folder")
+        raise _trouble(f"qemu has no aarch64 libraries in {libraries}; {REMEDY}")
     tools = _tools_like(host_runtime, cache_root)
 
     bits = arm.sve_width(needs.features) or _USUAL_SVE_BITS
@@ -98,9 +98,17 @@ def _wheel_version(runtime: Runtime) -> str:
     return next((wheel.version for wheel in distributions(name=_WHEEL, path=[packages])), "")
 
 
+def _trouble(text: str) -> Exception:
+    """Whoever has set a variable expects cases to be executed."""
+    settings = [
+        f"{name}={os.environ[name]!r}" for name in (RUNTIME_VARIABLE, _LIBRARIES_VARIABLE) if os.environ.get(name)
+    ]
+    return SetupError(f"with {' and '.join(settings)}, {text}") if settings else NoDevice(text)
+
+
 def _ask(*command: str) -> str:
     answer = run_command(command, timeout=_PROBE_SECONDS)
     if answer.status != 0:
         said = " ".join(answer.output.split())[:300] or ending(answer.status)
-        raise NoDevice(f"qemu cannot start IREE's aarch64 runtime ({said})")
+        raise _trouble(f"qemu cannot start IREE's aarch64 runtime ({said})")
     return answer.output

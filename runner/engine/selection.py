@@ -77,8 +77,10 @@ class Selection:
     def _compiled_jobs(self, source: Source, cases: Sequence[Case]) -> Iterator[Job]:
         """The targets are not resolved for nothing, since that needs a compiler."""
         machine = self._machine
+        for pins in source.pins:
+            pins.check_names([machine.offer(target) for target in machine.targets], machine.warn)
         for target in machine.targets if cases or source.pins else ():
-            pinned = [case for pins in source.pins for case in pins.cases(machine.offer(target))]
+            pinned = [case for pins in source.pins for case in pins.cases(machine.offer(target), target.names)]
             for case in (*cases, *narrow(pinned, machine.settings)):
                 if job := machine.job(case, target):
                     self._check_unambiguous(case, target)

@@ -14,7 +14,6 @@ from generators.errors import InputError, unknown
 from generators.suite.case import Case, target_matches
 from generators.suite.folder import DEFAULT_FOLDER, MANIFEST, read_folder
 from generators.suite.pin_block import PinBlock, PinnedId
-from generators.suite.pins import Tiling
 from generators.suite.suite_file import SUFFIX, TargetMention, built_in_pipelines, built_in_suites, read_suite
 from runner.backends.targets import Target, backend_of_pattern, known_targets, matches_a_known_target
 
@@ -110,8 +109,8 @@ def _read_id(id: str) -> Source:
     config = GemmConfig.parse(config_id)
     if not dot:
         return Source(id, [Case(config)])
-    if tiling := Tiling.at_end_of(name):
-        return Source(id, [], pins=[PinnedId(config=config, name=name, tiling=tiling)])
+    if pinned := PinnedId.named(config, name):
+        return Source(id, [], pins=[pinned])
     pipelines = built_in_pipelines()
     if name not in pipelines:
         raise unknown("built-in pipeline", name, pipelines)

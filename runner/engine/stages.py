@@ -3,6 +3,7 @@
 Each function adds to an outcome. None of them judges it.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -49,13 +50,21 @@ def lacking_types(job: Job, iree_version: str) -> list[str]:
     )
 
 
+def _lacking_type(job: Job, iree_version: str, error: Diagnostic) -> str | None:
+    """One that explains the error."""
+    lacking = lacking_types(job, iree_version)
+    if not re.search(job.target.backend.refusal_of_type, error.text):
+        lacking = [name for name in lacking if name not in job.target.lacks_types]
+    return next(iter(lacking), None)
+
+
 def after_failed_compile(outcome: Outcome, job: Job, failure: Failure) -> Outcome:
     """A crash is a failure, whatever the types."""
     if isinstance(failure.symptom, Diagnostic):
         if says_target_lacks_type(failure.symptom):
             return replace(outcome, skip=Skip(SkipReason.TARGET_LACKS_TYPE, failure.message))
-        if lacking := lacking_types(job, outcome.iree):
-            why = f"IREE {outcome.iree} has no {lacking[0]} for {job.target}: {failure.message}"
+        if lacking := _lacking_type(job, outcome.iree, failure.symptom):
+            why = f"IREE {outcome.iree} has no {lacking} for {job.target}: {failure.message}"
             return replace(outcome, skip=Skip(SkipReason.TARGET_LACKS_TYPE, why))
     return outcome.after(Stage.COMPILE, failure)
 

@@ -24,6 +24,8 @@ class TargetSupport:
         similar = [] if spec.target.features else likely_meant(str(spec.target))
         if spec.target not in similar and (meant := self.first_supported(similar, spec.flags)):
             raise InputError(f"{refusal}. Did you mean {meant}?")
+        if spec.target.backend.implied_by and not spec.target.features:
+            raise InputError(f"{refusal}. A CPU of another kind is named by its features, as in cpu:aarch64+i8mm")
         raise InputError(refusal)
 
     def first_supported(self, targets: Iterable[Target], flags: tuple[str, ...] = ()) -> Target | None:

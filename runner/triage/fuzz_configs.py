@@ -9,12 +9,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from generators.config import GemmConfig, multiply_adds, operations_of, types_of
-from generators.element_types import ELEMENT_TYPES
+from generators.element_types import ELEMENT_TYPES, MX_BLOCK
 from generators.errors import InputError
 from generators.options import OPTIONS
 from generators.sizes import ceil_div
 from generators.suite.case import Case, Pipeline
-from generators.type_spellings import MX_BLOCK, type_fields
+from generators.type_spellings import type_fields
 from runner.engine.plan import BATCH_SIZE
 
 _CANDIDATES = 3
@@ -27,7 +27,7 @@ _STEPS_OFF_A_TILE = (-1, 0, 0, 1, 2, 4)
 _DEEP_SIZES = (1024, 4096, 4099, 32768)
 
 _ALL_TYPES = tuple(name for name, element in ELEMENT_TYPES.items() if not element.is_exponent)
-_MX_TYPES = ("mxfp4", "mxfp4", "mxfp8", "mxfp8e5m2", "mxfp8xmxfp4", "bf16xmxfp4")
+_MX_SPELLINGS = ("mxfp4", "mxfp4", "mxfp8", "mxfp8e5m2", "mxfp8xmxfp4", "bf16xmxfp4")
 _COMMON_TYPES = ("f16", "f16", "f32", "f32", "bf16", "i8")
 _SUM_TYPES = (*_COMMON_TYPES, *_ALL_TYPES, "i32")
 
@@ -113,7 +113,7 @@ def _fields(rng: random.Random) -> dict[str, Any]:
     if rng.random() < _ODDS_OF_A_DEEP_K:
         fields["K"] = rng.choice(_DEEP_SIZES)
     if rng.random() < _ODDS_OF_MX:
-        fields |= {"rhs_element_type": None} | type_fields(rng.choice(_MX_TYPES))
+        fields |= {"rhs_element_type": None} | type_fields(rng.choice(_MX_SPELLINGS))
         if rng.random() < _ODDS_OF_WHOLE_MX_BLOCKS:
             fields["K"] = ceil_div(fields["K"], MX_BLOCK) * MX_BLOCK
     if rng.random() < _ODDS_OF_GROUPS:

@@ -46,7 +46,7 @@ def _scaled_in(dtype):
     return lambda values, scales, block: scale(values, scales, block).astype(dtype).astype(values.dtype)
 
 
-def _by_blocks(total, block_sum=matmul):
+def by_blocks(total, block_sum=matmul):
     """As the OCP's dot product and gfx950's instruction: each block is summed first, and then scaled."""
 
     def dot(a, b, a_scales, b_scales):
@@ -81,8 +81,8 @@ FAULTY = [
     entry("MX with bf16 sums", FP4, dot=sums_in(ml_dtypes.bfloat16)),
     entry("unscaled f4 with f16 sums", "NT_f4E2M1FN_f32_f32", dot=sums_in(np.float16)),
     entry("MX sums keep 22 bits", FP4, dot=sums_keep(22, np.trunc)),
-    entry("MX blocks summed in bf16", FP4, scaled_dot=_by_blocks(orders.running, lambda a, b: keep(8)(a @ b))),
-    entry("MX blocks keep 14 bits", FP8, scaled_dot=_by_blocks(orders.running, sums_keep(14, np.trunc))),
+    entry("MX blocks summed in bf16", FP4, scaled_dot=by_blocks(orders.running, lambda a, b: keep(8)(a @ b))),
+    entry("MX blocks keep 14 bits", FP8, scaled_dot=by_blocks(orders.running, sums_keep(14, np.trunc))),
     entry("MX drops the last k", FP4, a=at(LAST_COLUMN, np.zeros_like)),
     entry("MX rounded toward zero", FP4_BF16, truncate=toward_zero),
     entry("MX ties away from zero", FP4_BF16, truncate=ties_away),
@@ -90,8 +90,8 @@ FAULTY = [
 
 RIGHT = [
     entry("MX operands scaled first", FP4, dot=summed(orders.shuffled)),
-    entry("MX blocks scaled after their sums", FP4, scaled_dot=_by_blocks(orders.running)),
-    entry("MX blocks of f8, pairwise", FP8, scaled_dot=_by_blocks(orders.pairwise)),
-    entry("MX blocks of E5M2, backward", E5M2, scaled_dot=_by_blocks(orders.backward)),
+    entry("MX blocks scaled after their sums", FP4, scaled_dot=by_blocks(orders.running)),
+    entry("MX blocks of f8, pairwise", FP8, scaled_dot=by_blocks(orders.pairwise)),
+    entry("MX blocks of E5M2, backward", E5M2, scaled_dot=by_blocks(orders.backward)),
     entry("MX weights, each sign apart", WEIGHTS, dot=summed(orders.signs_apart)),
 ]

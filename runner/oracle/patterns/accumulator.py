@@ -31,22 +31,24 @@ def _piled_up(pool: Pool, rng: Rng) -> Iterator[Draw]:
     """f4 has too little range for one product to be big. So its big term is a run of the largest products.
 
     The small one is the least product, and lies in the first block of that run. A run has no more products than
-    keep it within 2^S of those, and as many at the end of K cancel it.
+    keep it within 2^S of those. First it is alone, and may fill K. Then as many at the end of K cancel it.
     """
     if not any(side.element.is_float and side.element.bits == _F4_BITS for side in pool.sides):
         return
     signed, other = pool.sides if pool.lhs.element.signed else pool.sides[::-1]
     least = {side.name: 2.0 ** pool.contract.floor(side.element) for side in pool.sides}
     units = math.prod(side.element.largest / least[side.name] for side in pool.sides)
-    run = int(min((pool.K - 1) // 2, (2**pool.contract.sum_bits - 1) / units))
-    if run > 1:
-        values = {side.name: np.zeros(side.shape) for side in pool.sides}
+    for runs in (1, 2):
+        run = int(min((pool.K - 1) // runs, (2**pool.contract.sum_bits - 1) / units))
+        if run < 2:
+            return
+        signs = np.zeros(pool.K)
+        signs[pool.K - run * (runs - 1) :], signs[: run + 1] = -1, 1
+        values = np.ones(signed.shape) * signs * signed.element.largest
+        others = np.ones(other.shape) * np.abs(signs) * other.element.largest
         small_k = rng.integers(min(run, _SHORTEST_BLOCK))
-        for side in pool.sides:
-            values[side.name][:, :, : run + 1] = values[side.name][:, :, -run:] = side.element.largest
-            values[side.name][:, :, small_k] = least[side.name]
-        values[signed.name][:, :, -run:] *= -1
-        yield Draw.of(signed, values[signed.name], values[other.name])
+        values[:, :, small_k], others[:, :, small_k] = least[signed.name], least[other.name]
+        yield Draw.of(signed, values, others)
 
 
 @also_by_blocks
