@@ -40,6 +40,10 @@ class Offer(NamedTuple):
         return Pipeline(name=pin.name, compilation_info=pin.compilation_info, iree=RELEASES, pin=pin)
 
 
+def _matches(name: str, pattern: str) -> bool:
+    return fnmatchcase(name.lower(), pattern.lower())
+
+
 def _names_in(offers: Sequence[Offer]) -> list[str]:
     return list(dict.fromkeys(intrinsic.name for offer in offers for intrinsic in offer.intrinsics))
 
@@ -59,7 +63,7 @@ class PinBlock:
         return [
             replace(self.template, config=pin.config(**fields), pipeline=offer.pipeline_of(pin, self.place))
             for pin in offer.pins(self.tiling)
-            if pin.codegen in self.codegens and any(fnmatchcase(pin.intrinsic.name, name) for name in self.names)
+            if pin.codegen in self.codegens and any(_matches(pin.intrinsic.name, name) for name in self.names)
             for fields in self.variations
         ]
 
@@ -69,7 +73,7 @@ class PinBlock:
         A block may have a wildcard for each vendor. Those are in doubt only if the block matches nothing.
         """
         offered = _names_in(offers)
-        unmatched = [name for name in self.names if not any(fnmatchcase(each, name) for each in offered)]
+        unmatched = [name for name in self.names if not any(_matches(each, name) for each in offered)]
         for name in unmatched if offered else ():
             if "*" not in name or len(unmatched) == len(self.names):
                 warn(f"{self.place}: {name} matches no intrinsic of {', '.join(offer.target for offer in offers)}")

@@ -27,9 +27,10 @@ class Codegen(StrEnum):
 
     @classmethod
     def named(cls, name: str) -> "Codegen":
-        if name not in list(cls):
-            raise unknown("codegen pipeline", name, map(str, cls))
-        return cls(name)
+        for codegen in cls:
+            if codegen.lower() == name.lower():
+                return codegen
+        raise unknown("codegen pipeline", name, map(str, cls))
 
     def takes(self, intrinsic: Intrinsic) -> bool:
         if intrinsic.scale_block and intrinsic.lhs.name not in MX_FORMATS.values():
