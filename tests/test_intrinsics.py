@@ -108,7 +108,9 @@ def test_a_compiler_that_takes_another_intrinsic_fails_the_audit(check, wrapped_
 
 
 def test_pins_are_tests_under_pytest(shell, tmp_path):
-    (tmp_path / "a.gemm.toml").write_text('[[intrinsics]]\nnames = "*_16X16X16_f16"\ncodegen = "tileandfuse"\nvariants = "NT"\n')
+    (tmp_path / "a.gemm.toml").write_text(
+        '[[intrinsics]]\nnames = "*_16X16X16_f16"\ncodegen = "tileandfuse"\nvariants = "NT"\n'
+    )
     ran = shell(sys.executable, "-m", "pytest", "a.gemm.toml", "-q", "--collect-only", "--gemm-target=gfx942")
     assert f"{PINNED}-rocm:gfx942\n" in ran.out
 
