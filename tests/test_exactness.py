@@ -241,7 +241,7 @@ def test_a_pattern_agrees_with_rational_arithmetic(pattern, config, allow, rando
 @pytest.mark.parametrize("element", [e for e in FLOATS if e.bits <= 16], ids=lambda element: element.name)
 @np.errstate(all="ignore")
 def test_round_to_agrees_with_a_cast_at_every_boundary(element):
-    values = np.arange(2**element.bits).astype(f"u{element.bits // 8}").view(element.dtype).astype(np.float64)
+    values = np.arange(2**element.bits).astype(f"u{element.dtype.itemsize}").view(element.dtype).astype(np.float64)
     values = np.unique(values[np.isfinite(values)])
     beyond = 2 * values[-1] - values[-2]
     values = np.concatenate([[-beyond], values, [beyond]])

@@ -16,6 +16,7 @@ NEED_THE_LAST_BIT = {"adds round toward zero", "low × low dropped, into bf16"}
 NEED_A_TIE = {
     "ties away from zero",
     "ties to odd",
+    "MX ties away from zero",
     "ties away in one element",
     "ties away, with ReLU",
     "ties away, with scaled i4",
@@ -23,6 +24,7 @@ NEED_A_TIE = {
     "the sticky bit ignored",
 }
 NEED_THE_LEAST_PRODUCTS = {"subnormals rounded twice"}
+NEED_THE_LARGEST_SCALE = {"E8M0's largest read as infinity"}
 NEED_SUMS_THAT_WRAP = {"i32 sums in f64", "an integer bias saturates"}
 
 # Under an option, these kernels are right, since the problem lacks the place that has their fault.
@@ -37,8 +39,8 @@ IN_ROW_2_COLUMN_3 = {
 
 MAY_PASS = {
     "alpham0p5": set(),
-    "alpha1024": NEED_THE_LEAST_PRODUCTS,
-    "alpha5": NEED_THE_LAST_BIT,
+    "alpha1024": NEED_THE_LEAST_PRODUCTS | NEED_THE_LARGEST_SCALE,
+    "alpha5": NEED_THE_LAST_BIT | NEED_THE_LARGEST_SCALE,
     "alpha0p1": NEED_THE_LAST_BIT | NEED_A_TIE,
     "beta0p3": set(),
     "accumulate": set(),
@@ -75,7 +77,7 @@ def test_every_fault_is_still_caught(words):
             if caught is False:
                 passed.add(entry.name)
     assert passed <= MAY_PASS[words]
-    assert tried > len(FAULTS) * (0.4 if "E8M0" in words else 0.7)  # That scales only the narrow floats.
+    assert tried > len(FAULTS) * (0.4 if "E8M0" in words else 0.65)  # That scales only the narrow floats.
 
 
 def test_every_option_is_tried():

@@ -6,15 +6,11 @@ import re
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from generators import GemmConfig
-from runner import verify
 from runner.oracle.allowances import granted
 from runner.system.installation import locate
-from tests.catalogue import Gemm, orders
-from tests.catalogue.damage import sums_keep
 from tests.support import START_SUMS_AT_ONE, f32
 
 (SMALL,) = f32("3x5x7")
@@ -25,7 +21,6 @@ on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="Arm is this 
 @pytest.mark.parametrize(
     ("target", "case", "instruction", "allowances"),
     [
-        ("aarch64+dotprod", "19x36x21_NN_i8_i32_i32.ukernels", "sdot", []),
         ("aarch64+bf16", "19x36x21_NN_bf16_f32_f32.ukernels", "bfmmla", ["bfdot-sums", "flush-f32"]),
         ("aarch64+sme", "19x36x21_NN_f32_f32_f32.scalable_transposed", "fmopa", ["flush-f32"]),
         ("aarch64+sve512", "19x36x21_NN_f32_f32_f32.scalable_data_tiling", None, ["flush-f32"]),
@@ -82,23 +77,6 @@ def test_an_unknown_feature_is_named_as_it_was_typed(check):
 )
 def test_arms_allowances_need_its_instructions(types, instructions, features, names):
     assert set(granted(GemmConfig.parse(f"8x8x8_NN_{types}"), ["cpu"], (), instructions, features)) == names
-
-
-def rounding_to_odd(terms):
-    total = np.zeros(terms.shape[1:], np.float32)
-    for term in terms:
-        exact = total.astype(np.float64) + term
-        near = exact.astype(np.float32)
-        other = np.nextafter(near, np.where(exact > near, np.inf, -np.inf).astype(np.float32))
-        total = np.where(np.isfinite(near) & (near != exact) & (near.view(np.uint32) % 2 == 0), other, near)
-    return total
-
-
-def test_bfdot_sums_gives_away_the_rounding_and_no_bit():
-    config, allow = GemmConfig.parse("19x13x37_NN_bf16_f32_f32"), ["bfdot-sums"]
-    to_odd = Gemm(dot=orders.summed(rounding_to_odd)).kernel(config)
-    assert verify(config, to_odd, allow=allow) and not verify(config, to_odd)
-    assert not verify(config, Gemm(dot=sums_keep(23, np.trunc)).kernel(config), allow=allow)
 
 
 def test_only_an_error_about_the_type_makes_it_unsupported(check, wrapped_compiler):

@@ -51,6 +51,9 @@ class LoggingSource:
         self._write(-self.cores)
         return dict.fromkeys(cases, Failure(Stage.COMPILE, Diagnostic("nothing to execute")))
 
+    def idle_settings(self, cases):
+        return ()
+
     def _write(self, change):
         with self.log.open("a") as file:
             print(f"{change:+}", file=file)

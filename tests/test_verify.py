@@ -20,7 +20,8 @@ from runner.results.failure import ChangedInput, Crash, Diagnosis
 from runner.results.signature import PATTERNS
 from tests.catalogue import FAULTY, Gemm
 from tests.catalogue.damage import at, flush, keep, rounding, sums_in, sums_keep, through, toward_zero, with_products
-from tests.catalogue.hardware import rdna3_wmma
+from tests.catalogue.hardware import rdna3_wmma, rounding_to_odd
+from tests.catalogue.orders import summed
 
 FAULTS = {entry.name: entry for entries in FAULTY.values() for entry in entries}
 F32 = GemmConfig(9, 11, 20, operand_element_type="f32")
@@ -314,6 +315,7 @@ NEEDS = {
     "matrix-sums": ("f16_f32_f32", Gemm(dot=sums_keep(23, np.trunc)), Gemm(dot=sums_keep(22))),
     "fp8-sums": ("f8E4M3FN_f32_f32", Gemm(dot=sums_keep(13, np.trunc)), Gemm(dot=sums_keep(12))),
     "rdna3-sums": ("f16_f32_f32", Gemm(dot=rdna3_wmma("f16")), Gemm(dot=sums_keep(17))),
+    "bfdot-sums": ("bf16_f32_f32", Gemm(dot=summed(rounding_to_odd)), Gemm(dot=sums_keep(23, np.trunc))),
     "flush-f32": ("f32_f32_f32", Gemm(a=flush(2.0**-126), out=flush(2.0**-126)), Gemm(a=flush(2.0**-125))),
     "flush-f16": ("f16_f32_f16", Gemm(b=flush(2.0**-14), out=flush(2.0**-14)), Gemm(out=flush(2.0**-13))),
     "finite-only": ("f16_f32_f16", Gemm(a=_finite, out=_finite), FAULTS["NaN leaks through padding"].gemm),
@@ -334,7 +336,9 @@ def test_an_allowance_gives_away_just_what_it_names(name):
 @pytest.mark.parametrize("name", ALLOWANCES)
 def test_no_other_allowance_stands_in_for_it(name):
     case, needy, _ = NEEDS[name]
-    includes_it = {"rdna3-sums"} if name == "matrix-sums" else set()
+    includes_it = {"matrix-sums": {"rdna3-sums"}, "bfdot-sums": {"rdna3-sums", "matrix-sums", "fp8-sums"}}.get(
+        name, set()
+    )
     assert not judge(case, needy, allow=ALLOWANCES.keys() - {name} - includes_it)
 
 

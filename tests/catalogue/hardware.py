@@ -70,3 +70,14 @@ def mi200_mfma(operand):
         return total
 
     return dot
+
+
+def rounding_to_odd(terms):
+    """A running sum in f32, as Arm's BFDOT and BFMMLA make it."""
+    total = np.zeros(terms.shape[1:], np.float32)
+    for term in terms:
+        exact = total.astype(np.float64) + term
+        near = exact.astype(np.float32)
+        other = np.nextafter(near, np.where(exact > near, np.inf, -np.inf).astype(np.float32))
+        total = np.where(np.isfinite(near) & (near != exact) & (near.view(np.uint32) % 2 == 0), other, near)
+    return total
