@@ -336,9 +336,8 @@ def test_an_allowance_gives_away_just_what_it_names(name):
 @pytest.mark.parametrize("name", ALLOWANCES)
 def test_no_other_allowance_stands_in_for_it(name):
     case, needy, _ = NEEDS[name]
-    includes_it = {"matrix-sums": {"rdna3-sums"}, "bfdot-sums": {"rdna3-sums", "matrix-sums", "fp8-sums"}}.get(
-        name, set()
-    )
+    other_roundings = {"matrix-sums", "fp8-sums", "rdna3-sums", "any-rounding"}
+    includes_it = {"matrix-sums": {"rdna3-sums"}, "bfdot-sums": other_roundings}.get(name, set())
     assert not judge(case, needy, allow=ALLOWANCES.keys() - {name} - includes_it)
 
 

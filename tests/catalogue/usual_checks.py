@@ -32,11 +32,17 @@ def allclose(config, kernel):
     return _agrees(config, kernel, draw, TOLERANCES[result.bits] if result.is_float else 0)
 
 
+def _drawn(rng, tensor, draw):
+    """E8M0 has no sign and no zero, so its scales are powers of two near 1."""
+    values = 2.0 ** rng.integers(-2, 3, tensor.shape) if tensor.element.is_exponent else draw(rng, tensor)
+    return values.astype(tensor.element.dtype)
+
+
 @np.errstate(all="ignore")
 def _agrees(config, kernel, draw, tolerance):
     rng, reference = np.random.default_rng(0), Gemm(widen=True).kernel(config)
     for _ in range(CALLS):
-        arguments = [draw(rng, tensor).astype(tensor.element.dtype) for tensor in signature(config).arguments]
+        arguments = [_drawn(rng, tensor, draw) for tensor in signature(config).arguments]
         due, actual = reference(*arguments), kernel(*arguments)
         for x, y in zip(actual, due, strict=True) if config.groups else [(actual, due)]:
             if not np.allclose(x.astype(float), y.astype(float), tolerance, tolerance, equal_nan=True):
