@@ -10,12 +10,14 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-from generators.config import GemmConfig, OddRowError
+from generators.config import GemmConfig
 from generators.default_shapes import default_fields
 from generators.element_types import ELEMENT_TYPES, MX_FORMATS, element_type
 from generators.errors import InputError, exit_status
 from generators.files import file_identity, read_text
+from generators.operations.dialect import DialectError
 from generators.options import OPTIONS, shape, size
+from generators.sizes import ShapeError
 from generators.suite import product
 from generators.suite.folder import DEFAULT_FOLDER, folder_files, write_folder
 from generators.suite.selector import variant
@@ -153,11 +155,12 @@ def _from_flags(arguments: argparse.Namespace) -> list[GemmConfig]:
             configs.append(_config(values, raw_accumulators=arguments.raw_accumulators))
         except InputError as error:
             refusals.append(error)
-    # Not every default shape suits a symmetric, vector or packed operand. What the user spelled out must.
+    # Not every default shape suits every operation and dialect. What the user spelled out must.
     for refusal in refusals:
-        is_of_a_shape = arguments.symmetric or arguments.vector or isinstance(refusal, OddRowError)
-        if arguments.shape or not (is_of_a_shape and configs):
+        if arguments.shape or not configs or not isinstance(refusal, ShapeError | DialectError):
             raise refusal
+    for reason in dict.fromkeys(str(refusal) for refusal in refusals if isinstance(refusal, DialectError)):
+        _note(f"left out some cases, since {reason}")
     return configs
 
 

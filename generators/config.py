@@ -12,17 +12,14 @@ from generators.errors import InputError
 from generators.operand_types import Types, resolve_types
 from generators.operations.operation import Operation
 from generators.options import OPTIONS
-from generators.sizes import Shape, size
+from generators.sizes import Shape, ShapeError, size
 
 MAX_ID_LENGTH = 230  # With a suffix, it still fits a file name.
+_FEW_OPERATIONS = 6  # Their words cannot make an ID that long.
 
 _ID = re.compile(r"(\d+)x(\d+)x(\d+)_([NT])([NT])_([^_x]+)(?:x([^_]+))?_([^_]+)_([^_]+)((?:_[^_]+)*)")
 _SWITCHES = {operation.word: operation for operation in OPTIONS if not operation.metavar}
 _VALUED_LONGEST_FIRST = sorted((each for each in OPTIONS if each.metavar), key=lambda each: -len(each.word))
-
-
-class OddRowError(InputError):
-    """A shape that is right for other types."""
 
 
 @dataclass(frozen=True)
@@ -45,10 +42,18 @@ class GemmConfig:
     _: KW_ONLY
     rhs_element_type: str | None = None
     batch: int | None = None
+    shared_lhs: bool = False
     shared_rhs: bool = False
     dynamic: str = ""
     vector: str | None = None
     symmetric: str | None = None
+    constant_rhs: bool = False
+    sliced_lhs: int | None = None
+    sliced_rhs: int | None = None
+    gathered_rhs: int | None = None
+    assumed_multiple: int | None = None
+    lhs_zero_point: str | None = None
+    rhs_zero_point: str | None = None
     lhs_scale: int | str | None = None
     rhs_scale: int | str | None = None
     scale_element_type: str | None = None
@@ -56,9 +61,12 @@ class GemmConfig:
     beta: float | None = None
     accumulate: bool = False
     bias: bool = False
+    row_bias: bool = False
     relu: bool = False
     causal: bool = False
+    transposed_result: bool = False
     groups: tuple[Shape, ...] = ()
+    dialect: str = "linalg"
 
     def __post_init__(self) -> None:
         fields = vars(self)  # Written to directly: the instance is frozen from here on.
@@ -137,7 +145,8 @@ def problems(config: GemmConfig) -> list[GemmConfig]:
     """The GEMMs of one call, in the order of their arguments: just one, unless it is grouped."""
     if not config.groups:
         return [config]
-    return [replace(config, M=m, N=n, K=k, groups=()) for m, n, k in _shapes(config)]
+    shared_in_batch = config.shared_lhs and config.batch is not None
+    return [replace(config, M=m, N=n, K=k, groups=(), shared_lhs=shared_in_batch) for m, n, k in _shapes(config)]
 
 
 def multiply_adds(config: GemmConfig) -> int:
@@ -163,8 +172,11 @@ def _check(config: GemmConfig, types: Types, operations: list[Operation]) -> Non
         _check_whole_bytes(config, types, shape)
         for operation in operations:
             operation.check_shape(config, shape)
-    if config.groups and len(config.id) > MAX_ID_LENGTH:
-        raise InputError(f"too many groups: the ID would pass the limit of {MAX_ID_LENGTH} characters")
+    for operation in operations:
+        operation.check_last(config, types, [each.field for each in operations])
+    if (config.groups or len(operations) > _FEW_OPERATIONS) and len(config.id) > MAX_ID_LENGTH:
+        what = "groups" if config.groups else "operations"
+        raise InputError(f"too many {what}: the ID would pass the limit of {MAX_ID_LENGTH} characters")
 
 
 def _check_whole_bytes(config: GemmConfig, types: Types, shape: Shape) -> None:
@@ -174,7 +186,7 @@ def _check_whole_bytes(config: GemmConfig, types: Types, shape: Shape) -> None:
     last_of_rhs = "K" if config.tB == "T" or config.vector == "rhs" else "N"
     for name, element, axis in (("A", types.lhs, last_of_lhs), ("B", types.rhs, last_of_rhs)):
         if element.is_passed_as_bytes and sizes[axis] % element.per_byte:
-            raise OddRowError(
+            raise ShapeError(
                 f"{element.name} is packed in pairs along {name}'s last axis, so {axis} must be even, not {sizes[axis]}"
             )
 

@@ -12,6 +12,8 @@ from generators.errors import InputError, unknown
 if TYPE_CHECKING:
     import numpy as np
 
+_POISON_INTEGER = 0b1010101
+
 
 @dataclass(frozen=True, kw_only=True)
 class ElementType:
@@ -60,6 +62,11 @@ class ElementType:
     def is_rounded_on_use(self) -> bool:
         """Whether it is stored in a wider type, and the kernel rounds it."""
         return self.is_float and self.mlir != self.name
+
+    @property
+    def poison(self) -> float:
+        """For places that a kernel may not read: NaN, or else a value that is not 0."""
+        return math.nan if self.has_nan else min(_POISON_INTEGER, self.largest)
 
     def holds(self, other: ElementType) -> bool:
         """Whether every finite value of `other` is a value of this type."""

@@ -18,6 +18,22 @@ class Types(NamedTuple):
     def elements(self) -> list[ElementType]:
         return [element for element in self if element]
 
+    def operand(self, name: str) -> ElementType:
+        return self.lhs if name == "lhs" else self.rhs
+
+    @property
+    def is_usual(self) -> bool:
+        """Whether one type goes in and comes out, and is summed in its default accumulator."""
+        is_one_type = self.lhs is self.rhs is self.result
+        return (
+            is_one_type and self.accumulator.name == self.lhs.accumulator and (self.lhs.is_float or self.lhs.bits == 32)
+        )
+
+    @property
+    def are_bytes(self) -> bool:
+        """Whether both operands are integers of 8 bits."""
+        return all(not each.is_float and each.bits == 8 for each in (self.lhs, self.rhs))
+
     @property
     def scale(self) -> ElementType:
         return self.exponents or self.dequantized

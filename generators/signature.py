@@ -1,25 +1,45 @@
-"""The tensors that a kernel takes and returns. The emitter and the oracle share only this."""
+"""The tensors that a kernel takes and returns. The emitter and the oracle share only this, and a constant's values."""
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from generators.config import GemmConfig, operations_of, problems, types_of
 from generators.element_types import ELEMENT_TYPES, ElementType
 from generators.sizes import ceil_div
 
+TENSORS_OF_LHS = ("lhs", "lhs_zero_point", "lhs_scale")
+
 
 @dataclass(frozen=True)
 class Tensor:
-    """`axes` has a letter per axis: B, M, N, K, or S for the blocks of K that share a scale."""
+    """`axes` has a letter per axis: B, M, N, K, S for the blocks of K that share a scale, or E for a table."""
 
     name: str
     axes: str
     shape: tuple[int, ...]
     element: ElementType
+    margin: int = 0  # So many elements at each end of M, N and K are no part of the operand.
+    is_constant: bool = False  # Then it is in the module, and no argument.
+    problem: int = 0  # The first of a group that has it.
 
     @property
     def nbytes(self) -> int:
         return ceil_div(math.prod(self.shape), self.element.per_byte) * ceil_div(self.element.bits, 8)
+
+    @property
+    def inside(self) -> tuple[slice, ...]:
+        """Indexes all but the margin."""
+        margins = (self.margin if axis in "MNK" else 0 for axis in self.axes)
+        return tuple(slice(margin, size - margin) for margin, size in zip(margins, self.shape, strict=True))
+
+    def with_margin(self, margin: int) -> "Tensor":
+        if margin == self.margin:
+            return self
+        growth, sizes = 2 * (margin - self.margin), zip(self.axes, self.shape, strict=True)
+        return replace(
+            self, shape=tuple(size + growth if axis in "MNK" else size for axis, size in sizes), margin=margin
+        )
 
     @property
     def as_passed(self) -> "Tensor":
@@ -33,12 +53,16 @@ class Tensor:
 
 @dataclass(frozen=True)
 class Signature:
-    arguments: tuple[Tensor, ...]
+    inputs: tuple[Tensor, ...]
     results: tuple[Tensor, ...]
+
+    @cached_property
+    def arguments(self) -> tuple[Tensor, ...]:
+        return tuple(tensor for tensor in self.inputs if not tensor.is_constant)
 
     @property
     def nbytes(self) -> int:
-        return sum(tensor.nbytes for tensor in self.arguments + self.results)
+        return sum(tensor.nbytes for tensor in self.inputs + self.results)
 
 
 class Declarations:
@@ -48,16 +72,20 @@ class Declarations:
         self.types = types_of(config)
         # An axis whose size is None is left out of every tensor.
         self.sizes: dict[str, int | None] = {"B": None, "M": config.M, "N": config.N, "K": config.K}
-        self.shared: set[str] = set()  # The operands that have no batch axis in a batch.
+        self.batch_axes = {"lhs": "B", "rhs": "B"}  # Of each operand, and of its scales and zero points.
+        self.margins = {"lhs": 0, "rhs": 0}
+        self.constants: set[str] = set()
+        self.result_axes = "BMN"
         self.added: list[Tensor] = []
-
-    def batch_axis(self, operand: str) -> str:
-        return "" if operand in self.shared else "B"
 
     def tensor(self, name: str, *, axes: str, element: ElementType, blocks: int | None = None) -> Tensor:
         sizes = self.sizes | {"S": blocks}
         present = {axis: size for axis in axes if (size := sizes[axis]) is not None}
-        return Tensor(name=name, axes="".join(present), shape=tuple(present.values()), element=element)
+        return Tensor(name, "".join(present), tuple(present.values()), element, is_constant=name in self.constants)
+
+    def operand(self, name: str, axes: str) -> Tensor:
+        tensor = self.tensor(name, axes=self.batch_axes[name] + axes, element=self.types.operand(name))
+        return tensor.with_margin(self.margins[name])
 
     def add(self, name: str, *, axes: str, element: ElementType, blocks: int | None = None) -> None:
         """One more argument, after A and B and those added so far."""
@@ -65,17 +93,27 @@ class Declarations:
 
 
 def signature(config: GemmConfig) -> Signature:
+    """Of the whole call: that of each problem in turn, without the inputs that an earlier one has."""
+    parts = signatures(config)
+    inputs = (tensor for number, part in enumerate(parts) for tensor in part.inputs if tensor.problem == number)
+    return Signature(inputs=tuple(inputs), results=tuple(part.results[0] for part in parts))
+
+
+def signatures(config: GemmConfig) -> list[Signature]:
     """Each problem takes `lhs`, `rhs` and what its operations declare, and has one result."""
-    arguments: list[Tensor] = []
-    results: list[Tensor] = []
-    for problem in problems(config):
+    parts = []
+    for number, problem in enumerate(problems(config)):
         tensors = Declarations(problem)
         for operation in operations_of(problem):
             operation.declare(tensors, problem)
-        lhs_axes = tensors.batch_axis("lhs") + ("MK" if problem.tA == "N" else "KM")
-        rhs_axes = tensors.batch_axis("rhs") + ("KN" if problem.tB == "N" else "NK")
-        arguments.append(tensors.tensor("lhs", axes=lhs_axes, element=tensors.types.lhs))
-        arguments.append(tensors.tensor("rhs", axes=rhs_axes, element=tensors.types.rhs))
-        arguments += tensors.added
-        results.append(tensors.tensor("result", axes="BMN", element=tensors.types.result))
-    return Signature(arguments=tuple(arguments), results=tuple(results))
+        inputs = [
+            tensors.operand("lhs", "MK" if problem.tA == "N" else "KM"),
+            tensors.operand("rhs", "KN" if problem.tB == "N" else "NK"),
+            *tensors.added,
+        ]
+        if number:
+            shared = TENSORS_OF_LHS if config.shared_lhs else ()
+            inputs = [each if each.name in shared else replace(each, problem=number) for each in inputs]
+        result = tensors.tensor("result", axes=tensors.result_axes, element=tensors.types.result)
+        parts.append(Signature(inputs=tuple(inputs), results=(result,)))
+    return parts

@@ -10,6 +10,10 @@ MAX_SIZE = 2**31 - 1
 Shape = tuple[int, int, int]
 
 
+class ShapeError(InputError):
+    """The other fields go together, and would with another shape."""
+
+
 def size(value: object) -> int:
     if isinstance(value, str) and re.fullmatch(r"[0-9]{1,19}", value.strip()):
         value = int(value)

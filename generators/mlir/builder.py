@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from generators.element_types import ElementType
+from generators.operand_types import Types
 from generators.signature import Tensor
 
 
@@ -20,6 +21,21 @@ class Value(NamedTuple):
     def type(self) -> str:
         return f"tensor<{'x'.join((*self.sizes, self.element.mlir))}>"
 
+    @property
+    def size_of(self) -> dict[str, str]:
+        return dict(zip(self.axes, self.sizes, strict=True))
+
+    def with_axes(self, axes: str) -> "Value":
+        """In another order, or with fewer. An axis that is new has the size 1."""
+        return self._replace(axes=axes, sizes=tuple(self.size_of.get(axis, "1") for axis in axes))
+
+    @property
+    def transposed_axes(self) -> str:
+        return self.axes[:-2] + self.axes[-1] + self.axes[-2]
+
+    def positions(self, axes: str) -> list[int]:
+        return [self.axes.index(axis) for axis in axes]
+
 
 def argument(tensor: Tensor, dynamic: str, suffix: str) -> Value:
     if "K" in dynamic:
@@ -28,11 +44,15 @@ def argument(tensor: Tensor, dynamic: str, suffix: str) -> Value:
     return Value(name=f"%{tensor.name}{suffix}", axes=tensor.axes, sizes=sizes, element=tensor.element)
 
 
-def constant(value: float, element: ElementType) -> str:
+def number(value: float, element: ElementType) -> str:
     if not element.is_float:
-        return f"arith.constant {int(value)} : {element.mlir}"
+        return str(int(value))
     digits, marker, exponent = repr(float(value)).partition("e")
-    return f"arith.constant {digits if '.' in digits else digits + '.0'}{marker}{exponent} : {element.mlir}"
+    return f"{digits if '.' in digits else digits + '.0'}{marker}{exponent}"
+
+
+def constant(value: float, element: ElementType) -> str:
+    return f"arith.constant {number(value, element)} : {element.mlir}"
 
 
 class Scalars:
@@ -51,8 +71,8 @@ class Scalars:
         self.lines.append(f"%{name} = {operation}")
         return f"%{name}"
 
-    def constant(self, name: str, number: float) -> str:
-        return self.let(name, constant(number, self.element))
+    def constant(self, name: str, value: float) -> str:
+        return self.let(name, constant(value, self.element))
 
     def arithmetic(self, name: str, a: str, b: str, *, floats: str, integers: str) -> str:
         """The one of two `arith` operations that suits the type."""
@@ -96,10 +116,11 @@ class Scalars:
 class Elementwise(Scalars):
     """A body that maps each element of one tensor. Operations take turns to replace `value`."""
 
-    def __init__(self, name: str, tensor: Value, *, scalar: str, inputs: Mapping[str, Value]) -> None:
+    def __init__(self, name: str, tensor: Value, *, scalar: str, inputs: Mapping[str, Value], types: Types) -> None:
         super().__init__(axes=tensor.axes, element=tensor.element, sources={scalar: tensor})
         self.name = name  # "lhs", "rhs" or "sums".
         self.inputs = inputs  # The problem's arguments, by the names that they are declared with.
+        self.types = types
         self.value = f"%{scalar}"
         self._zero = ""
 
@@ -128,37 +149,71 @@ class Elementwise(Scalars):
         return self._zero
 
 
-class Tensors:
+class Code:
     """The operations of one problem. `suffix` keeps the names of a group's problems apart."""
 
-    def __init__(self, operands: Sequence[Value], suffix: str) -> None:
+    def __init__(self, inputs: dict[str, Value], suffix: str) -> None:
         self.lines: list[str] = []
-        self._operands = operands
+        self.inputs = inputs  # By the names that they are declared with.
         self._suffix = suffix
-        self._measured: set[str] = set()
 
     def let(self, name: str, operation: str) -> str:
         self.lines += f"%{name}{self._suffix} = {operation}".split("\n")
         return f"%{name}{self._suffix}"
 
-    def empty(self, name: str, like: Value, element: ElementType) -> Value:
-        sizes = [self._measure(axis) for axis, n in zip(like.axes, like.sizes, strict=True) if n == "?"]
-        value = like._replace(element=element)
+
+class Tensors:
+    """Adds ops of linalg, and of the dialects that go with it, to some code."""
+
+    def __init__(self, code: Code) -> None:
+        self.let = code.let
+        self.inputs = code.inputs
+        self._sizes: dict[str, str] = {}  # The value that holds each dynamic size, once one does.
+
+    def empty(self, name: str, like: Value, element: ElementType, source: Value | None = None) -> Value:
+        sizes, value = self._dynamic_sizes(name, like, source or like), like._replace(element=element)
         return value._replace(name=self.let(f"{name}_empty", f"tensor.empty({', '.join(sizes)}) : {value.type}"))
 
-    def cast_bytes(self, stored: Value, packed: Value) -> None:
-        """Defines `packed`, which has several values for each byte along its last axis."""
-        name, stored_sizes = packed.name.removeprefix("%").removesuffix(self._suffix), []
-        for position, axis in enumerate(stored.axes):
-            if stored.sizes[position] == "?":
-                index = self.let(f"{name}_{axis}_axis", f"arith.constant {position} : index")
-                stored_sizes.append(self.let(f"{name}_{axis}", f"tensor.dim {stored.name}, {index} : {stored.type}"))
+    def dim(self, name: str, value: Value, axis: str) -> str:
+        position = self.let(f"{name}_axis", f"arith.constant {value.axes.index(axis)} : index")
+        return self.let(name, f"tensor.dim {value.name}, {position} : {value.type}")
+
+    def measure(self, axis: str) -> str:
+        """A dynamic size of the problem, from the first input that has it."""
+        if axis not in self._sizes:
+            source = next(value for value in self.inputs.values() if axis in value.axes)
+            self._sizes[axis] = self.dim(axis, source, axis)
+        return self._sizes[axis]
+
+    def _dynamic_sizes(self, name: str, like: Value, source: Value) -> list[str]:
+        """S differs between the operands, so it is taken from `source`."""
+        dynamic = (axis for axis, n in like.size_of.items() if n == "?")
+        return [self.dim(f"{name}_blocks", source, axis) if axis == "S" else self.measure(axis) for axis in dynamic]
+
+    def assume(self, axis: str, facts: str) -> None:
+        self._sizes[axis] = self.let(f"{axis}_assumed", f"util.assume.int {self.measure(axis)}<{facts}> : index")
+
+    def tie_shape(self, name: str, value: Value) -> Value:
+        """The tensor, known to have the problem's sizes, and so all that is assumed of them."""
+        if not (sizes := self._dynamic_sizes(name, value, source=value)):
+            return value
+        return value._replace(name=self.let(name, f"flow.tensor.tie_shape {value.name} : {value.type}{_braced(sizes)}"))
+
+    def transpose(self, name: str, value: Value) -> Value:
+        """Swaps the last two axes."""
+        output = self.empty(name, value.with_axes(value.transposed_axes), value.element)
+        operation = f"linalg.transpose {operands([value], output)} permutation = {value.positions(output.axes)}"
+        return output._replace(name=self.let(name, operation))
+
+    def cast_bytes(self, name: str, stored: Value, packed: Value) -> Value:
+        """`packed` has several values for each byte along its last axis."""
+        stored_sizes = [self.dim(f"{name}_{axis}", stored, axis) for axis, n in stored.size_of.items() if n == "?"]
         packed_sizes = list(stored_sizes)
         if stored.sizes[-1] == "?":
             per_byte = self.let(f"{name}_per_byte", f"arith.constant {packed.element.per_byte} : index")
             packed_sizes[-1] = self.let(f"{name}_row", f"arith.muli {stored_sizes[-1]}, {per_byte} : index")
         source, result = stored.type + _braced(stored_sizes), packed.type + _braced(packed_sizes)
-        self.let(name, f"iree_tensor_ext.bitcast {stored.name} : {source} -> {result}")
+        return packed._replace(name=self.let(name, f"iree_tensor_ext.bitcast {stored.name} : {source} -> {result}"))
 
     def split_k(self, name: str, value: Value, block: int) -> Value:
         """With K, which must be static, as the axis S of its blocks and then the k within one."""
@@ -170,9 +225,9 @@ class Tensors:
             *value.sizes[position + 1 :],
         )
         split = value._replace(axes=value.axes.replace("K", "SK"), sizes=sizes)
-        groups = [[number] for number in range(len(split.axes))]
+        groups = [[each] for each in range(len(split.axes))]
         groups[position : position + 2] = [[position, position + 1]]
-        shape = ", ".join(self._measure(axis) if n == "?" else n for axis, n in zip(split.axes, sizes, strict=True))
+        shape = ", ".join(self.measure(axis) if n == "?" else n for axis, n in zip(split.axes, sizes, strict=True))
         operation = (
             f"tensor.expand_shape {value.name} {groups} output_shape [{shape}]\n    : {value.type} into {split.type}"
         )
@@ -195,14 +250,6 @@ class Tensors:
             f"}} -> {output.type}",
         ]
         return output._replace(name=self.let(name, "\n".join(lines)))
-
-    def _measure(self, axis: str) -> str:
-        if axis not in self._measured:
-            self._measured.add(axis)
-            source = next(operand for operand in self._operands if axis in operand.axes)
-            position = self.let(f"{axis}_axis", f"arith.constant {source.axes.index(axis)} : index")
-            self.let(axis, f"tensor.dim {source.name}, {position} : {source.type}")
-        return f"%{axis}{self._suffix}"
 
 
 def _braced(dynamic_sizes: Sequence[str]) -> str:

@@ -1,139 +1,48 @@
-"""The one emitter: prepare each operand, contract, finish."""
+"""The function around a config's problems, in any dialect."""
 
-from generators.config import GemmConfig, kernel_name, operations_of, problems, types_of
-from generators.element_types import ELEMENT_TYPES, ElementType
-from generators.mlir.builder import Elementwise, Scalars, Tensors, Value, argument, constant, indexing_maps, operands
-from generators.signature import signature
+from generators.config import GemmConfig, kernel_name, problems
+from generators.errors import InputError
+from generators.mlir.builder import Value, argument
+from generators.mlir.emitter import Emitter
+from generators.mlir.linalg import Linalg
+from generators.mlir.onnx import Onnx
+from generators.mlir.stablehlo import StableHlo
+from generators.mlir.torch import Torch
+from generators.mlir.tosa import Tosa
+from generators.signature import Tensor, signature, signatures
 
-_NAMED_OPS = {
-    ("MK", "KN"): "matmul",
-    ("BMK", "BKN"): "batch_matmul",
-    ("MK", "K"): "matvec",
-    ("K", "KN"): "vecmat",
+_EMITTERS: dict[str, type[Emitter]] = {
+    "linalg": Linalg,
+    "torch": Torch,
+    "onnx": Onnx,
+    "stablehlo": StableHlo,
+    "tosa": Tosa,
 }
 
 
 def emit_mlir(config: GemmConfig, *, compilation_info: str | None = None) -> str:
     """The MLIR function for a config. `compilation_info` is an attribute to attach to its matmul."""
-    attribute = f"{{compilation_info = {compilation_info.strip()}}}" if compilation_info else ""
-    arguments: list[Value] = []
+    if compilation_info and config.dialect != "linalg":
+        raise InputError(f"{config.id}: only the dialect linalg can carry a compilation_info")
+    dialect = _EMITTERS[config.dialect]
+
+    def suffix(problem: int) -> str:
+        return f"_{problem}" if config.groups else ""
+
+    def as_argument(tensor: Tensor) -> Value:
+        return argument(tensor.as_passed, config.dynamic, suffix(tensor.problem))
+
     results: list[Value] = []
     lines: list[str] = []
-    for number, problem in enumerate(problems(config)):
-        suffix = f"_{number}" if config.groups else ""
-        tensors = signature(problem)
-        inputs = {tensor.name: argument(tensor, config.dynamic, suffix) for tensor in tensors.arguments}
-        result = argument(tensors.results[0], config.dynamic, suffix)
-        code = Tensors([inputs["lhs"], inputs["rhs"]], suffix)
-        for tensor in tensors.arguments:
-            arguments.append(argument(tensor.as_passed, config.dynamic, suffix))
-            if tensor.element.is_passed_as_bytes:
-                code.cast_bytes(arguments[-1], inputs[tensor.name])
-        if block := _common_block(problem):
-            start = _initial_sums(code, problem, inputs, result)
-            sums = _contract_blocks(code, inputs, block, start, attribute)
-        else:
-            lhs, rhs = (_prepare(code, problem, name, inputs) for name in ("lhs", "rhs"))
-            sums = _contract(code, lhs, rhs, _initial_sums(code, problem, inputs, result), attribute)
-        results.append(_finish(code, problem, sums, inputs))
-        lines += code.lines
-    parameters = ",\n".join(f"    {value.name}: {value.type}" for value in arguments)
-    types = ", ".join(value.type for value in results)
+    for number, (problem, tensors) in enumerate(zip(problems(config), signatures(config), strict=True)):
+        inputs = {tensor.name: as_argument(tensor) for tensor in tensors.inputs}
+        emitter = dialect(problem, tensors, inputs, suffix(number), compilation_info)
+        results.append(emitter.emit())
+        lines += emitter.code.lines
+    arguments = map(as_argument, signature(config).arguments)
+    parameters = ",\n".join(f"    {value.name}: {dialect.type(value)}" for value in arguments)
+    types = ", ".join(map(dialect.type, results))
     lines.append(f"return {', '.join(value.name for value in results)} : {types}")
     body = "".join(f"  {line}\n" for line in lines)
     returned = f"({types})" if config.groups else types
-    return f"func.func @{kernel_name(config)}(\n{parameters}) -> {returned} {{\n{body}}}\n"
-
-
-def _initial_sums(code: Tensors, config: GemmConfig, inputs: dict[str, Value], result: Value) -> Value:
-    for operation in operations_of(config):
-        if operation.outs:
-            return inputs[operation.outs]
-    element = types_of(config).accumulator
-    zero = code.let("zero", constant(0, element))
-    empty = code.empty("acc", result, element)
-    fill = f"linalg.fill ins({zero} : {element.mlir}) outs({empty.name} : {empty.type}) -> {empty.type}"
-    return empty._replace(name=code.let("acc", fill))
-
-
-def _prepare(code: Tensors, config: GemmConfig, name: str, inputs: dict[str, Value]) -> Value:
-    """An operand as it is multiplied: read, rounded, changed by the operations, and a float if the sums are."""
-    types, operations, stored = types_of(config), operations_of(config), inputs[name]
-    body = Elementwise(name, stored, scalar="stored", inputs=inputs)
-    for operation in operations:
-        operation.emit_read(body, config)
-    if stored.element.is_rounded_on_use:
-        body.value = _round_f32(body, body.value, stored.element)
-    for operation in operations:
-        operation.emit_operand(body, config)
-    if body.element.is_float != types.accumulator.is_float:
-        body.convert(types.dequantized)
-    if not body.lines:
-        return stored
-    return code.generic(f"{name}_ready", body, yielded=body.value, output=code.empty(name, stored, body.element))
-
-
-def _round_f32(body: Scalars, value: str, element: ElementType) -> str:
-    """Round to nearest even with integer operations, since IREE cannot lower MLIR's tf32."""
-    dropped = ELEMENT_TYPES["f32"].precision - element.precision
-    constants = {"one": 1, "dropped": dropped, "almost_half": 2 ** (dropped - 1) - 1, "mask": -(2**dropped)}
-    for name, number in constants.items():
-        body.let(name, f"arith.constant {number} : i32")
-    body.let("bits", f"arith.bitcast {value} : f32 to i32")
-    body.let("kept", "arith.shrui %bits, %dropped : i32")
-    body.let("odd", "arith.andi %kept, %one : i32")
-    body.let("nudge", "arith.addi %almost_half, %odd : i32")
-    body.let("nudged", "arith.addi %bits, %nudge : i32")
-    body.let("rounded_bits", "arith.andi %nudged, %mask : i32")
-    body.let("rounded", "arith.bitcast %rounded_bits : i32 to f32")
-    body.let("is_nan", f"arith.cmpf uno, {value}, {value} : f32")
-    return body.let("tf32", f"arith.select %is_nan, {value}, %rounded : f32")
-
-
-def _contract(code: Tensors, lhs: Value, rhs: Value, start: Value, attribute: str) -> Value:
-    loops = start.axes + "K"
-    named = _NAMED_OPS.get((lhs.axes, rhs.axes))
-    if not named and (len(lhs.axes), len(rhs.axes), loops) == (2, 2, "MNK"):
-        named = f"matmul\n    {indexing_maps(loops, [lhs, rhs, start])}"
-    if named and lhs.element.signed and rhs.element.signed:  # Named ops extend by sign.
-        head = f"linalg.{named} {attribute}".rstrip()
-        return start._replace(name=code.let("sums", f"{head}\n    {operands([lhs, rhs], start)} -> {start.type}"))
-    body = Scalars(axes=loops, element=start.element, sources={"a": lhs, "b": rhs})
-    a, b = body.widen("a_wide", "%a", lhs.element), body.widen("b_wide", "%b", rhs.element)
-    total = body.add("sum", "%out", body.multiply("product", a, b))
-    return code.generic("sums", body, yielded=total, output=start, attribute=attribute)
-
-
-def _common_block(config: GemmConfig) -> int | None:
-    """Its size, if both operands have exponents for the same whole blocks of K."""
-    block = config.lhs_scale
-    if not config.scale_element_type or not isinstance(block, int) or block != config.rhs_scale:
-        return None
-    return block if config.K % block == 0 and "K" not in config.dynamic else None
-
-
-def _contract_blocks(code: Tensors, inputs: dict[str, Value], block: int, start: Value, attribute: str) -> Value:
-    """One op that scales and multiplies, which is the form that IREE maps to scaled matrix instructions."""
-    a, b = (code.split_k(f"{name}_blocks", inputs[name], block) for name in ("lhs", "rhs"))
-    a_scale, b_scale = inputs["lhs_scale"], inputs["rhs_scale"]
-    sources = {"a": a, "b": b, "a_scale": a_scale, "b_scale": b_scale}
-    body = Scalars(axes=start.axes + "SK", element=start.element, sources=sources)
-    a_scaled = body.widen_scaled("a_scaled", "%a", a.element, "%a_scale", a_scale.element)
-    b_scaled = body.widen_scaled("b_scaled", "%b", b.element, "%b_scale", b_scale.element)
-    total = body.add("sum", "%out", body.multiply("product", a_scaled, b_scaled))
-    return code.generic("sums", body, yielded=total, output=start, attribute=attribute)
-
-
-def _finish(code: Tensors, config: GemmConfig, sums: Value, inputs: dict[str, Value]) -> Value:
-    """The epilogue, all in the accumulator's type, and then the one truncation."""
-    element, result = sums.element, types_of(config).result
-    body = Elementwise("sums", sums, scalar="sum", inputs=inputs)
-    for operation in operations_of(config):
-        operation.emit_epilogue(body, config)
-    if body.lines:
-        sums = code.generic("finished", body, yielded=body.value, output=code.empty("finished", sums, element))
-    if result is element:
-        return sums
-    narrow = sums._replace(element=result)
-    truncate = "truncf" if element.is_float else "trunci"
-    return narrow._replace(name=code.let("result", f"arith.{truncate} {sums.name} : {sums.type} to {narrow.type}"))
+    return f"func.func @{kernel_name(config)}(\n{parameters}) -> {returned}{dialect.function_attributes} {{\n{body}}}\n"

@@ -1,4 +1,4 @@
-"""Operations on the finished sums. They work in the accumulator's type, before the one truncation."""
+"""Operations on the finished sums. All but the last work in the accumulator's type, before the one truncation."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from generators.operations.operation import Operation
 
 if TYPE_CHECKING:
     from generators.config import GemmConfig
-    from generators.mlir.builder import Elementwise
+    from generators.mlir.builder import Elementwise, Tensors, Value
     from generators.operand_types import Types
     from generators.signature import Declarations
 
@@ -98,12 +98,21 @@ class Bias(Operation):
     word = "bias"
     help = "add a vector of N values to every row"
     fuzz_odds = 0.15
+    axis = "N"
 
     def declare(self, tensors: Declarations, config: GemmConfig) -> None:
-        tensors.add("bias", axes="N", element=tensors.types.result)
+        tensors.add(self.field, axes=self.axis, element=tensors.types.result)
 
     def emit_epilogue(self, sums: Elementwise, config: GemmConfig) -> None:
-        sums.value = sums.add("with_bias", sums.value, sums.read_widened("bias"))
+        sums.value = sums.add(f"with_{self.field}", sums.value, sums.read_widened(self.field))
+
+
+class RowBias(Bias):
+    field = "row_bias"
+    word = "rowbias"
+    help = "add one of M values to each row"
+    fuzz_odds = 0.08
+    axis = "M"
 
 
 class Relu(Operation):
@@ -129,4 +138,23 @@ class Causal(Operation):
         sums.value = sums.select("masked", visible, sums.value, zero)
 
 
-EPILOGUE_OPERATIONS = (Alpha(), Beta(), Accumulate(), Bias(), Relu(), Causal())
+class TransposedResult(Operation):
+    """It comes last, so C, the biases and the mask are as they are without it."""
+
+    field = "transposed_result"
+    word = "resultT"
+    help = "return the result as N by M"
+    fuzz_odds = 0.1
+
+    def check(self, config: GemmConfig, types: Types) -> None:
+        if config.vector:
+            raise InputError("a result that is a vector cannot be transposed")
+
+    def declare(self, tensors: Declarations, config: GemmConfig) -> None:
+        tensors.result_axes = "BNM"
+
+    def emit_result(self, code: Tensors, result: Value) -> Value:
+        return code.transpose("transposed", result)
+
+
+EPILOGUE_OPERATIONS = (Alpha(), Beta(), Accumulate(), Bias(), RowBias(), Relu(), Causal(), TransposedResult())

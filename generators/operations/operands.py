@@ -9,7 +9,7 @@ from generators.element_types import ELEMENT_TYPES, MX_SCALE, find_element_type
 from generators.errors import InputError
 from generators.operations.operation import Choice, Operation
 from generators.operations.shapes import in_order
-from generators.sizes import Shape, ceil_div, size
+from generators.sizes import Shape, ShapeError, ceil_div, size
 
 if TYPE_CHECKING:
     from generators.config import GemmConfig
@@ -33,9 +33,9 @@ class _OperandForm(Choice):
             axis = _OUTER_AXIS[operand]
             is_symmetric = config.symmetric is not None and _square_operand(config.symmetric) == operand
             if is_symmetric and rows != k:
-                raise InputError(f"a symmetric {side} operand needs {axis} = K, not {rows} and {k}")
+                raise ShapeError(f"a symmetric {side} operand needs {axis} = K, not {rows} and {k}")
             if config.vector == operand and (rows != 1 or layout != "N" or axis in config.dynamic or is_symmetric):
-                raise InputError(f"a vector {operand} needs a static {axis} = 1, and no transpose or symmetry")
+                raise ShapeError(f"a vector {operand} needs a static {axis} = 1, and no transpose or symmetry")
 
 
 class Vector(_OperandForm):
@@ -82,6 +82,42 @@ class Symmetric(_OperandForm):
         fields["K"] = fields[_OUTER_AXIS[_square_operand(fields[self.field])]]
 
 
+class ZeroPoint(Choice):
+    """Its argument has the field's name, and the operand's type, but a byte for a type that is packed."""
+
+    def __init__(self, operand: str, *, word: str, help: str) -> None:
+        super().__init__(spellings={"tensor": "tensor", "row": "row"})
+        self.operand = operand
+        self.field = f"{operand}_zero_point"
+        self.word = word
+        self.help = help
+        self.fuzz_odds = 0.3
+
+    def check(self, config: GemmConfig, types: Types) -> None:
+        if (element := types.operand(self.operand)).is_float:
+            raise InputError(f"{self.field} needs an integer operand, not {element.name}")
+        if self.value(config) == "row" and config.symmetric and _square_operand(config.symmetric) == self.operand:
+            raise InputError("an operand with a zero point for each row would not be symmetric")
+
+    def declare(self, tensors: Declarations, config: GemmConfig) -> None:
+        element = tensors.types.operand(self.operand)
+        if element.per_byte > 1:
+            element = ELEMENT_TYPES["i8" if element.signed else "ui8"]
+        per_row = tensors.batch_axes[self.operand] + _OUTER_AXIS[self.operand]
+        tensors.add(self.field, axes=per_row if self.value(config) == "row" else "", element=element)
+
+    def emit_operand(self, operand: Elementwise, config: GemmConfig) -> None:
+        if operand.name == self.operand:
+            operand.convert(operand.types.dequantized)
+            zero_point = operand.read_widened(self.field)
+            operand.value = operand.arithmetic("centred", operand.value, zero_point, floats="subf", integers="subi")
+
+    def fit(self, fields: dict[str, Any]) -> None:
+        own_type = fields.get("rhs_element_type") if self.operand == "rhs" else None
+        if ELEMENT_TYPES[own_type or fields["operand_element_type"]].is_float:
+            del fields[self.field]
+
+
 class Scale(Operation):
     """Its argument has the field's name, and the shape (rows, blocks) in every layout."""
 
@@ -108,7 +144,7 @@ class Scale(Operation):
         block = self._block(config)
         tensors.add(
             self.field,
-            axes=tensors.batch_axis(self.operand) + _OUTER_AXIS[self.operand] + "S",
+            axes=tensors.batch_axes[self.operand] + _OUTER_AXIS[self.operand] + "S",
             element=tensors.types.scale,
             blocks=ceil_div(config.K, block) if block else None,
         )
@@ -119,7 +155,7 @@ class Scale(Operation):
         scale = operand.read("scale", self.field, block=self._block(config))
         element = operand.inputs[self.field].element
         if element.is_exponent:
-            operand.convert_scaled(ELEMENT_TYPES[config.accumulator_element_type], scale, element)
+            operand.convert_scaled(operand.types.accumulator, scale, element)
         else:
             operand.convert(element)
             operand.value = operand.multiply("scaled", operand.value, scale)
@@ -154,9 +190,10 @@ class ScaleElementType(Choice):
             raise InputError(f"{self.value(config)} scales do not go with a symmetric operand")
 
 
+OPERAND_FORMS = (Vector(), Symmetric())
 OPERAND_OPERATIONS = (
-    Vector(),
-    Symmetric(),
+    ZeroPoint("lhs", word="zeroA", help="subtract a zero point from A: one, or one per row"),
+    ZeroPoint("rhs", word="zeroB", help="subtract a zero point from B: one, or one per output column"),
     Scale("lhs", word="scaleA", help="scale A per row, or per block of K", fuzz_odds=0.06),
     Scale("rhs", word="scaleB", help="scale B per output column, or per block of K", fuzz_odds=0.12),
     ScaleElementType(),

@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from generators.errors import InputError, unknown
+from generators.sizes import size
 
 if TYPE_CHECKING:
     from generators.config import GemmConfig
-    from generators.mlir.builder import Elementwise
+    from generators.mlir.builder import Elementwise, Tensors, Value
     from generators.operand_types import Types
     from generators.signature import Declarations
     from generators.sizes import Shape
@@ -66,8 +67,14 @@ class Operation:
     def check_shape(self, config: GemmConfig, shape: Shape) -> None:
         """Raise InputError if it does not go with the shape of one of the config's problems."""
 
+    def check_last(self, config: GemmConfig, types: Types, fields: list[str]) -> None:
+        """Raise InputError if it does not go with a config that is otherwise right, and that sets these fields."""
+
     def declare(self, tensors: Declarations, config: GemmConfig) -> None:
         """Add the arguments that it takes, or change which axes there are."""
+
+    def emit_source(self, code: Tensors, config: GemmConfig) -> None:
+        """Replace some of `code.inputs` by the tensors that are taken out of them."""
 
     def emit_read(self, operand: Elementwise, config: GemmConfig) -> None:
         """Choose which stored element stands for one of A or B. It is called for each of the two."""
@@ -78,14 +85,29 @@ class Operation:
     def emit_epilogue(self, sums: Elementwise, config: GemmConfig) -> None:
         """Change a finished sum, in the accumulator's type."""
 
+    def emit_result(self, code: Tensors, result: Value) -> Value:
+        """Change the whole result, after its truncation."""
+        return result
+
     def fit(self, fields: dict[str, Any]) -> None:
         """Change the fields that the fuzzer drew, where they would seldom pass the checks."""
+
+
+class Count(Operation):
+    """An operation whose value is a whole number from 1 up."""
+
+    default = None
+
+    def convert(self, value: Any) -> int:
+        if not (count := size(value)):
+            raise InputError("must be at least 1")
+        return count
 
 
 class Choice(Operation):
     """An operation whose value is one of a few names."""
 
-    default = None
+    default: str | None = None
 
     def __init__(self, spellings: Mapping[str, str]) -> None:
         self.spellings = spellings  # Each value, and what stands for it in an ID.

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from generators.errors import InputError
 from generators.operations.operation import Operation
-from generators.sizes import Shape, shape, size
+from generators.sizes import Shape, ShapeError, shape, size
 
 if TYPE_CHECKING:
     from generators.config import GemmConfig
@@ -45,11 +45,38 @@ class SharedRhs(Operation):
             raise InputError("shared_rhs needs a batch")
 
     def declare(self, tensors: Declarations, config: GemmConfig) -> None:
-        tensors.shared.add("rhs")
+        tensors.batch_axes["rhs"] = ""
 
     def fit(self, fields: dict[str, Any]) -> None:
         if "batch" not in fields:
             del fields[self.field]
+
+
+class SharedLhs(Operation):
+    field = "shared_lhs"
+    word = "sharedA"
+    help = "the whole batch, and every problem of a group, uses one A"
+    fuzz_odds = 0.3
+
+    def check(self, config: GemmConfig, types: Types) -> None:
+        if config.batch is None and not config.groups:
+            raise InputError("shared_lhs needs a batch or groups")
+        if config.shared_rhs:
+            raise InputError("with shared_lhs and shared_rhs, the whole batch would be one product")
+
+    def check_shape(self, config: GemmConfig, shape: Shape) -> None:
+        m, n, k = shape
+        if (m, k) != (config.M, config.K):
+            raise ShapeError(f"problems that share A need M = {config.M} and K = {config.K}, unlike {m}x{n}x{k}")
+
+    def declare(self, tensors: Declarations, config: GemmConfig) -> None:
+        tensors.batch_axes["lhs"] = ""
+
+    def fit(self, fields: dict[str, Any]) -> None:
+        if "shared_rhs" in fields or not ("batch" in fields or "groups" in fields):
+            del fields[self.field]
+        elif "groups" in fields:
+            fields["groups"] = [(fields["M"], n, fields["K"]) for _, n, _ in fields["groups"]]
 
 
 class Dynamic(Operation):
@@ -102,4 +129,4 @@ class Groups(Operation):
         return text.replace("and", ",")
 
 
-AXIS_OPERATIONS = (Batch(), SharedRhs(), Dynamic())
+AXIS_OPERATIONS = (Batch(), SharedRhs(), SharedLhs(), Dynamic())

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from generators.config import GemmConfig
 from generators.errors import InputError, unknown
 from generators.files import read_text, write_atomically
+from generators.operations.dialect import DialectError
 from generators.options import OPTIONS, shape, size
 from generators.suite import product
 from generators.suite.case import TIERS, Case, Pipeline, RequiredInstruction
@@ -216,6 +217,19 @@ def _counts(block: Table, key: str, axes: str) -> list[int]:
     return counts
 
 
+def _sayable(combinations: Iterable[dict[str, Any]]) -> list[GemmConfig]:
+    """Without those that their dialect cannot say, unless that leaves none."""
+    configs, refusal = [], None
+    for fields in combinations:
+        try:
+            configs.append(GemmConfig(**fields))
+        except DialectError as error:
+            refusal = refusal or error
+    if refusal and not configs:
+        raise refusal
+    return configs
+
+
 def _cases(block: Table, axes: list[product.Axis], pipelines: dict[str, Pipeline], origin: str) -> Iterator[Case]:
     tier = _tier(block)
     with block.at("pipelines"):
@@ -228,11 +242,13 @@ def _cases(block: Table, axes: list[product.Axis], pipelines: dict[str, Pipeline
         configs = [GemmConfig.parse(id) for id in block.texts("ids")]
     excluded = [Selector.read(table) for table in block.tables("exclude")]
     with block.at():
-        for fields in product.combinations(axes) if axes else ():
-            configs.append(GemmConfig(**fields))
+        configs += _sayable(product.combinations(axes)) if axes else ()
     configs = [config for config in configs if not any(selector.matches(config) for selector in excluded)]
     targets, compile_only = block.texts("targets"), block.texts("compile_only")
     for name in names:
+        with block.at("pipelines"):
+            if pipelines[name].compilation_info and any(config.dialect != "linalg" for config in configs):
+                raise InputError(f"{name} has a compilation_info, which only the dialect linalg can carry")
         for config in configs:
             yield Case(
                 config,

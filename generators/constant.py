@@ -1,0 +1,82 @@
+"""The values of a constant B. Stored modules hold them, so they must be the same in every release.
+
+Only A can vary around a fixed B, so its columns are of several kinds. From the last column back:
+
+- ones, against which A alone makes up a sum, as the patterns for the accumulator and the result need;
+- values with every bit of the type, which show a B that is rounded or unpacked wrongly;
+- integers from −2 to 2, whose sums stay exact however deep K is.
+
+Integer sums are always exact, so they get the type's greatest value in place of ones.
+"""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from generators.config import GemmConfig, types_of
+from generators.element_types import ElementType
+from generators.signature import Tensor
+
+# After so many, columns and matrices repeat. These are prime, so that no tile spans a period.
+COLUMN_PERIOD = 251
+MATRIX_PERIOD = 7
+
+_ONES, _FULL, _SHORT, _GREATEST = range(4)
+_KINDS_FOR_FLOAT_SUMS = (_ONES, _FULL, _SHORT, _FULL, _SHORT, _FULL, _SHORT, _FULL)
+_KINDS_FOR_INTEGER_SUMS = (_FULL, _SHORT, _GREATEST, _FULL, _FULL)
+_LONE_COLUMN_STRIDE = 8  # A lone column of ones has a full value at one k in so many.
+_LONE_COLUMN_START = 5
+
+Floats = NDArray[np.float64]
+
+
+def distinct_values(config: GemmConfig, tensor: Tensor) -> Floats:
+    """One period, as (matrices, columns, K)."""
+    element, sizes = tensor.element, dict(zip(tensor.axes, tensor.with_margin(0).shape, strict=True))
+    all_columns, steps = sizes.get("N", 1), sizes["K"]
+    matrices, columns = min(sizes.get("B", sizes.get("E", 1)), MATRIX_PERIOD), min(all_columns, COLUMN_PERIOD)
+    noise = _noise(f"{element.name} {all_columns} {steps} {tensor.problem}", (matrices, columns, steps))
+
+    cycle = _KINDS_FOR_FLOAT_SUMS if types_of(config).accumulator.is_float else _KINDS_FOR_INTEGER_SUMS
+    from_the_last = (all_columns - 1 - np.arange(columns)) % COLUMN_PERIOD
+    kinds = np.take(cycle, np.add.outer(np.arange(matrices), from_the_last), mode="wrap")[:, :, None]
+    if all_columns == 1:
+        is_full = np.arange(steps) % _LONE_COLUMN_STRIDE == min(steps - 1, _LONE_COLUMN_START)
+        kinds = np.where(is_full, _FULL, kinds)
+    short = (noise % 5).astype(np.float64) - 2 if element.signed else noise % 3
+    values: Floats = np.choose(kinds, [1.0, _full(noise, element), short, element.largest]).astype(np.float64)
+    return values
+
+
+def stored_values(config: GemmConfig, tensor: Tensor) -> NDArray[Any]:
+    """In the tensor's own shape and type, with poison in any margin."""
+    distinct, inner = distinct_values(config, tensor), tensor.with_margin(0)
+    places = dict(zip(inner.axes.replace("E", "B"), np.indices(inner.shape, sparse=True), strict=True))
+    encoded = (distinct if tensor.element.is_float else distinct.astype(np.int64)).astype(tensor.element.dtype)
+    values = encoded[places.get("B", 0) % MATRIX_PERIOD, places.get("N", 0) % COLUMN_PERIOD, places["K"]]
+    return with_poisoned_margin(values, tensor)
+
+
+def with_poisoned_margin(values: NDArray[Any], tensor: Tensor) -> NDArray[Any]:
+    if not tensor.margin:
+        return values
+    whole = np.full(tensor.shape, tensor.element.poison, tensor.element.dtype)
+    whole[tensor.inside] = values
+    return whole
+
+
+def _noise(seed: str, shape: tuple[int, int, int]) -> NDArray[np.int64]:
+    """63 random bits for each value. numpy's own generators may change between its releases."""
+    stream = hashlib.shake_256(seed.encode()).digest(8 * shape[0] * shape[1] * shape[2])
+    return (np.frombuffer(stream, "<u8") >> 1).astype(np.int64).reshape(shape)
+
+
+def _full(noise: NDArray[np.int64], element: ElementType) -> Floats:
+    """Any integer of the type, or a float of either sign from 1 to 2."""
+    if not element.is_float:
+        return (noise % 2**element.bits - (2**element.precision if element.signed else 0)).astype(np.float64)
+    steps = 2 ** (element.precision - 1)
+    values: Floats = (1 + noise % steps / steps) * (1 - 2 * (noise >> 62))
+    return values
