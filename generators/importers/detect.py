@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 from generators.config import GemmConfig
 from generators.errors import InputError
-from generators.importers import log, table
+from generators.importers import log, tables
 from generators.importers.cases import Cases
 from generators.importers.flags import Flags
+from generators.importers.model.formats import model_format
+from generators.importers.model.reader import read_program
 from generators.importers.model_config import read_model
 from generators.importers.reading import LineError
 from generators.importers.tally import Tally
@@ -32,7 +34,7 @@ _HINTS = (
 )
 _UNRECOGNISED = (
     "it is not a hipBLASLt, rocBLAS or cuBLASLt log, a TunableOp file, a table with M, N and K "
-    "columns or a Hugging Face config.json"
+    "columns, a Hugging Face config.json or a model in MLIR or ONNX"
 )
 
 
@@ -41,6 +43,7 @@ class Imported(NamedTuple):
 
     configs: list[GemmConfig]
     notes: list[str]
+    warnings: tuple[str, ...] = ()  # Of what a model does.
 
 
 def read_file(path: Path, flags: Flags | None = None) -> Imported:
@@ -49,6 +52,10 @@ def read_file(path: Path, flags: Flags | None = None) -> Imported:
     cases, tally = Cases(flags), Tally()
     try:
         with path.open("rb") as file:
+            if format := model_format(path, head=file.peek(1)):
+                remarks = read_program(file, path, format, flags, cases)
+                notes, warnings = ([f"{path}: {line}" for line in lines] for lines in remarks)
+                return Imported(list(cases.configs), notes, tuple(warnings))
             cause = _read(_lines(file), flags, cases, tally)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
@@ -87,8 +94,8 @@ def _read(lines: Iterator[tuple[int, str]], flags: Flags, cases: Cases, tally: T
         head.append((number, line))
         if is_log := log.has_call(line):
             break
-        if delimiter := table.header_delimiter(line):
-            table.read_table(itertools.chain([(number, line)], lines), delimiter, cases, tally)
+        if tables.find_header(line):
+            tables.read_tables(itertools.chain(head, lines), cases, tally)
             return f"the table on line {number} has no rows"
         text += line
         if number == _HEAD_LINES or len(text) > _MAX_TEXT:
@@ -97,6 +104,10 @@ def _read(lines: Iterator[tuple[int, str]], flags: Flags, cases: Cases, tally: T
         reading = read_model(_whole_text(text, rest=lines), flags)
         tally.add(line=None, notes=cases.add(reading))
         return "the model has no projections"
+    texts = [line for _, line in head]
+    if not is_log and any(tables.find_header(line, texts[index + 1 :]) for index, line in enumerate(texts)):
+        tables.read_tables(itertools.chain(head, lines), cases, tally)
+        return "the table has no rows"
     log.read_log(itertools.chain(head, lines), cases, tally)
     return next((hint for pattern, hint in _HINTS if re.search(pattern, text)), _UNRECOGNISED)
 

@@ -1,0 +1,62 @@
+"""Tells a table's header from other lines, and finds what separates its cells."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from generators.importers.tables.columns import axes_of, is_known, names_each_size, names_shape
+from generators.importers.tables.syntax import BAR, PHRASE, WORD, Aligned, Barred, Delimited, Syntax, is_rule
+
+_MAX_HEADER_LENGTH = 20_000
+# Every header has one of these, and few other lines do. Logs have millions of lines to try.
+_CLUE = re.compile(r"(?:\b|_|size|dim)k(?:\b|_|size|dim)|[mnk]x[mnk]|\b[bmnk]{3,4}\b|shape|problem.?size")
+_NUMBER = re.compile(r"\b\d")
+_SHAPE = re.compile(r"\d[^a-z|]*(?:[x×*]|times)[^a-z|]*\d[^a-z|]*(?:[x×*]|times)\W*\d|[mnk] ?= ?\d")
+
+
+def find_header(line: str, below: Iterable[str] = ()) -> Syntax | None:
+    """A line that may as well be a title or a program's output counts only if the lines below bear it out."""
+    if len(line) > _MAX_HEADER_LENGTH or not _CLUE.search(line.lower()):
+        return None
+    line = line.rstrip("\r\n")
+    for syntax in _syntaxes(line):
+        has_each_size = names_each_size(syntax.headings)
+        if has_each_size and (syntax.delimiter != " " or all(map(is_known, syntax.headings))):
+            return syntax
+        if has_each_size or names_shape(syntax.headings):
+            return syntax if _is_borne_out(syntax, below) else None
+    return None
+
+
+def _is_borne_out(syntax: Syntax, below: Iterable[str]) -> bool:
+    """By an alignment row or a number if the headings name the axes, and otherwise by a shape in the first row."""
+    headings = [heading for heading in syntax.headings if heading]
+    names_axes = names_each_size(headings) or (len(headings) > 1 and any(map(axes_of, headings)))
+    for line in below:
+        if is_rule(line):
+            if names_axes and "-" in line:
+                return True
+        elif not line.lstrip().startswith("#"):
+            return bool(_NUMBER.search(line) if names_axes else _SHAPE.search(line.lower()))
+    return False
+
+
+def _syntaxes(line: str) -> Iterator[Syntax]:
+    """Each way to cut the line, the likeliest first."""
+    if BAR.search(line):
+        yield Barred(line)
+    for delimiter in "\t;,":
+        if delimiter in line:
+            yield Delimited(line, delimiter)
+    phrases, words = PHRASE.findall(line.expandtabs()), WORD.findall(line)
+    # Single spaces separate only known headings, as a title such as "The M N K of our model" is no header.
+    phrases_are_headings = names_each_size(phrases) and all(map(is_known, phrases))
+    if len(words) > 1 and all(map(is_known, words)) and not phrases_are_headings:
+        yield Aligned(line, WORD, leading_sizes=_leading_sizes(words))
+    elif len(phrases) > 1:
+        yield Aligned(line, PHRASE, leading_sizes=_leading_sizes(phrases))
+    if "\t" not in line:
+        yield Delimited(line, delimiter="\t")  # A single column.
+
+
+def _leading_sizes(headings: list[str]) -> int:
+    return len("MNK") if names_each_size(headings[: len("MNK")]) else 0
