@@ -1,4 +1,4 @@
-"""GEMMs from users' own files: BLAS logs, tables of shapes and model configs."""
+"""GEMMs from users' own files: BLAS logs, tables of shapes, model configs and models."""
 
 from generators.importers.detect import read_file
 from generators.importers.flags import Flags
