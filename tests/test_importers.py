@@ -81,7 +81,7 @@ READINGS = [
     (HIP + "--lda 16", F32, "strides"),
     (HIP + "--bias_vector --gradient --activation_type relu", F32, "gradient"),
     (HIP + "--batch_count 2 --stride_a 0 --stride_b 48", F32 + "_batch2_sharedB", ""),
-    (HIP + "--batch_count 2 --stride_a 32 --stride_b 0", F32 + "_batch2", "strides"),
+    (HIP + "--batch_count 2 --stride_a 32 --stride_b 0", F32 + "_batch2_sharedA", ""),
     (HIP + "--batch_count 2 --stride_a 0 --stride_b 0", F32 + "_batch2", "strides"),
     (HIP + "--grouped_gemm -m 2 -n 3 -m 5", F32 + "_group3x2x8and3x5x8", ""),
     (HIP + "--grouped_gemm" + " -m 2" * 16, F32 + " 6x2x8_NN_f32_f32_f32", "grouping"),
@@ -102,14 +102,16 @@ READINGS = [
     (trace(compute=" aScalePointer=0x7f00"), F32, "scale"),
     (trace(beta="?"), F32, "beta"),
     (
-        trace(b="rows=8 cols=6 batchCount=3", d="rows=4 cols=6 batchCount=3 stridedBatchOffset=24"),
+        trace(
+            b="rows=8 cols=6 batchCount=3 stridedBatchOffset=48", d="rows=4 cols=6 batchCount=3 stridedBatchOffset=24"
+        ),
         F32 + "_batch3_sharedB",
         "",
     ),
     (
         trace(d="rows=4 cols=6 order=ORDER_ROW", compute=" epilogue=EPILOGUE_BIAS"),
-        "4x6x8_TT_f32_f32_f32",
-        "along M",
+        "4x6x8_TT_f32_f32_f32_rowbias",
+        "",
     ),
     ("GemmTunableOp_tf32_NT,nt_4_6_8", "6x4x8_TN_tf32_f32_f32", ""),
     (

@@ -4,19 +4,22 @@ import functools
 import re
 
 from generators.importers.reading import Reading, Skip, logged_size
-from generators.importers.rocm_arguments import OFF, Arguments, read_hipblaslt, read_rocblas, rocblas_routine
+from generators.importers.rocblas import read_rocblas, rocblas_routine
+from generators.importers.rocm_arguments import OFF, Arguments, read_hipblaslt
 
 _CLIENTS = ("hipblaslt", "rocblas")
-_OPTIONS_FOLLOW = re.compile(r"""(?:\.exe)?["']?\s+--?[a-zA-Z]""")
+_OPTIONS_FOLLOW = re.compile(r"""(?:\.exe)?["']?\s+(?:--?[a-zA-Z]|["']?\$[\w{(@*])""")
 _NEXT_OPTION = re.compile(r" -(?![0-9.])")
-_COMMAND_ENDS = "|;&<>#`\n"
-# A variable, a backslash, an en dash and an em dash. Each may hide options.
-_SUSPECT_STARTS = "$\\\u2013\u2014"
+_REDIRECTION = re.compile(r"(?:(?<= )[\d&])?(?:>>?|<)&? *[^\s|;&]*")
+_COMMAND_ENDS = "|;&)#`\n"
+_UNKNOWN_PROGRAM = re.compile(r"""\$(?:\w+|\{[^}]*\})["']?(?= +-)(?=.* (?:-[mnk]|--size[mnk])[ =]+[\d$])""")
+# A backslash, an en dash and an em dash. Each may hide options.
+_SUSPECT_STARTS = "\\\u2013\u2014"
 _CUT_SHORT = "a command that is cut short or mixed with other output"
-_COMMENT_STARTS = ("# ", "#./", "#hip", "#roc")
-_COMMENTED_OUT = "#"  # What `find` gives in place of such a command.
+_UNKNOWN_VALUE = "a command with a shell variable whose value the file does not settle"
 
 _SIZES = ("m", "n", "k")
+_LEADING_DIMENSIONS = ("lda", "ldb", "ldc", "ldd")
 _DEFAULT_SIZE = "128"
 _ROCBLAS_SIZES = {"gemm": _SIZES, "gemv": ("m", "n"), "symm": ("m", "n"), "symv": ("n",)}
 _MAX_GROUP = 4096
@@ -35,7 +38,7 @@ _ALIASES = {
 _VALUED = frozenset(
     {
         *_SIZES,
-        *(f"ld{matrix}" for matrix in "abcd"),
+        *_LEADING_DIMENSIONS,
         *(f"stride_{matrix}" for matrix in "abcd"),
         *(f"{matrix}_type" for matrix in "abcd"),
         "transa",
@@ -49,27 +52,36 @@ _VALUED = frozenset(
         "activation_type",
     }
 )
+# Options with a value that says nothing about the case, so that it need not be known.
+_TUNING = frozenset({"i", "iters", "j", "cold_iters", "device", "solution_index", "rotating", "initialization"})
 _SWITCH = "true"  # The value of an option that is given none.
 
 
 def find(line: str) -> list[str]:
     """Each command of a line, from the client's name on, without the solution that ran it."""
     before, *pieces = line.split("-bench")
-    if before.lstrip().startswith(_COMMENT_STARTS) and "|" not in before:
-        return [_COMMENTED_OUT] if find(line.replace("#", "")) else []
     commands = []
     for piece in pieces:
         if before.endswith(_CLIENTS) and _OPTIONS_FOLLOW.match(piece):
             start, option, end = piece.partition(" --solution_index ")
             client = "rocblas" if before.endswith("rocblas") else "hipblaslt"
             commands.append(f"{client}{start}{option}{end.lstrip('0123456789')}")
+            if " #" in piece:
+                break
         before = piece
     return commands
 
 
+def find_unnamed(line: str) -> list[str]:
+    """What looks like a client's options after a variable, which may or may not hold its name."""
+    return ["$"] if _UNKNOWN_PROGRAM.search(line) else []
+
+
+def read_unnamed(command: str) -> Reading:
+    raise Skip("a command whose program is a shell variable that the file does not settle")
+
+
 def read(command: str) -> Reading:
-    if command == _COMMENTED_OUT:
-        raise Skip("a command that is commented out")
     arguments, repeats = _options(command)
     if "yaml" in arguments or "data" in arguments:
         raise Skip("a command that takes its problems from another file")
@@ -124,10 +136,16 @@ def _group(arguments: Arguments, repeats: dict[str, list[str]]) -> Reading:
 
 def _options(command: str) -> tuple[Arguments, dict[str, list[str]]]:
     """The options, and every value of those that have more than one."""
+    if ">" in command or "<" in command:
+        command = _REDIRECTION.sub(" ", command)
+    if "$(" in command:
+        raise Skip(_UNKNOWN_VALUE)
     for mark in _COMMAND_ENDS:
         if mark in command:
             command = command.partition(mark)[0]
-    _client, *options = _NEXT_OPTION.split(command.replace("\t", " ").replace("\xa0", " "))
+    client, *options = _NEXT_OPTION.split(command.replace("\t", " ").replace("\xa0", " "))
+    if "$" in client:
+        raise Skip(_UNKNOWN_VALUE)
     pairs = list(map(_option, options))
     arguments = dict(pairs)
     repeats: dict[str, list[str]] = {}
@@ -146,9 +164,11 @@ def _option(text: str) -> tuple[str, str]:
     name = _ALIASES.get(name, name)
     if name in _VALUED and not values:
         raise Skip(_CUT_SHORT)
-    unread = values[1:] if name in _VALUED else values
-    if any(value[0] in _SUSPECT_STARTS for value in unread):
-        raise Skip("a command with a shell variable, a stray backslash or a typographic dash")
+    is_harmless = name in _TUNING or name in _LEADING_DIMENSIONS
+    if "$" in word or any("$" in value for value in (values[1:] if is_harmless else values)):
+        raise Skip(_UNKNOWN_VALUE)
+    if any(value[0] in _SUSPECT_STARTS for value in values):
+        raise Skip("a command with a stray backslash or a typographic dash")
     if name in _SIZES and all(value.isdecimal() for value in values):
         return name, " ".join(values)
     return name, values[0] if values else _SWITCH

@@ -6,10 +6,11 @@ change places and keep their transposes, and a bias over the rows of D runs alon
 
 from dataclasses import dataclass, field
 
-from generators.importers.reading import Fields, Reading, Skip
+from generators.importers.reading import Fields, Reading, Skip, excerpt
 
 PADDED = "dropped strides: the cases use packed matrices"
 SCALES = "dropped scale pointers"
+BIAS_TYPE = "dropped a type of the bias that differs from the result's"
 COMPLEX = "a GEMM on complex types"
 
 
@@ -37,6 +38,7 @@ class BlasCall:
     accumulator: str | None = None
     tf32: bool = False
     batch: int = 1
+    exact_strides: bool = False  # Whether a stride of 0 surely means 0, even if all the others are 0 too.
     alpha: float = 1.0
     beta: float = 0.0
     c_type: str | None = None
@@ -50,6 +52,12 @@ def is_transposed(op: str) -> bool:
     if op not in ("N", "T", "C", "n", "t", "c"):
         raise Skip("a record whose transpose is not N, T or C")
     return op not in "Nn"
+
+
+def add_activation(call: BlasCall, name: str) -> None:
+    call.relu = name.lower() == "relu"
+    if name.lower() not in ("relu", "none", "0", "false"):
+        call.notes.append(f"dropped the activation {excerpt(name.upper())}")
 
 
 def row_major(call: BlasCall) -> Reading:
@@ -78,15 +86,19 @@ def row_major(call: BlasCall) -> Reading:
 
     batched = call.batch != 1
     # Some writers put 0 for every stride that they don't know, so one 0 among others is needed.
-    shared_rhs = batched and rhs.stride == 0 and bool(lhs.stride or result.stride)
+    zero_shares = batched and (call.exact_strides or any((lhs.stride, rhs.stride, result.stride)))
+    shared_rhs = zero_shares and rhs.stride == 0 and n * k > 0
+    shared_lhs = zero_shares and lhs.stride == 0 and m * k > 0
     if batched:
-        fields.update(batch=call.batch, shared_rhs=shared_rhs)
+        fields.update(batch=call.batch, shared_lhs=shared_lhs and not shared_rhs, shared_rhs=shared_rhs)
+    if shared_lhs and shared_rhs:
+        call.notes.append("dropped the sharing of A, as a case shares only one operand")
     _add_epilogue(call, fields)
 
     lhs_shape = (k, m) if lhs_transposed else (m, k)
     rhs_shape = (n, k) if rhs_transposed else (k, n)
     if not (
-        _is_packed(lhs, shape=lhs_shape, batched=batched)
+        _is_packed(lhs, shape=lhs_shape, batched=batched and not shared_lhs)
         and _is_packed(rhs, shape=rhs_shape, batched=batched and not shared_rhs)
         and _is_packed(result, shape=(m, n), batched=batched)
     ):
@@ -101,10 +113,8 @@ def _add_epilogue(call: BlasCall, fields: Fields) -> None:
         fields["beta"] = call.beta
         if call.c_type not in (None, call.d.type):
             call.notes.append("dropped a type of C that differs from the result's")
-    if call.bias and call.d.row_major:
-        call.notes.append("dropped a bias that runs along M, as the result is ORDER_ROW")
-    elif call.bias:
-        fields["bias"] = True
+    if call.bias:
+        fields["row_bias" if call.d.row_major else "bias"] = True
     if call.relu:
         fields["relu"] = True
 

@@ -95,6 +95,7 @@ def read(text: str) -> Reading:
         b=_broadcast(b, d.batch),
         d=d.matrix,
         batch=d.batch,
+        exact_strides="batchCount=" in text,  # hipBLASLt writes batch_count, and a stride whether it has one or not.
     )
     _add_compute_type(call, compute.get("computetype", ""))
     _add_epilogue(call, compute)
@@ -137,7 +138,8 @@ def _operand(descriptor: str, op: str = "N") -> _Operand:
     if count := get("batchcount") or get("batch_count"):
         batch = logged_size("batchCount", count)
         strides = [value for key, value in attributes.items() if "stride" in key]
-        matrix.stride = logged_size("batch stride", strides[0]) if strides else None
+        has_pointers = "POINTER_ARRAY" in descriptor
+        matrix.stride = None if has_pointers else logged_size("batch stride", strides[0] if strides else "0")
     if matrix.transposed:
         rows, columns = columns, rows
     return _Operand(matrix, rows=rows, columns=columns, batch=batch)

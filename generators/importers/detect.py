@@ -9,13 +9,15 @@ from typing import NamedTuple
 
 from generators.config import GemmConfig
 from generators.errors import InputError
-from generators.importers import log, tables
+from generators.importers import log
 from generators.importers.cases import Cases
 from generators.importers.flags import Flags
 from generators.importers.model.formats import model_format
 from generators.importers.model.reader import read_program
 from generators.importers.model_config import read_model
 from generators.importers.reading import LineError
+from generators.importers.tables.headers import find_header
+from generators.importers.tables.reader import read_tables
 from generators.importers.tally import Tally
 
 _HEAD_LINES = 200  # Where a table's header is looked for. A log's first call may come anywhere.
@@ -94,8 +96,8 @@ def _read(lines: Iterator[tuple[int, str]], flags: Flags, cases: Cases, tally: T
         head.append((number, line))
         if is_log := log.has_call(line):
             break
-        if tables.find_header(line):
-            tables.read_tables(itertools.chain(head, lines), cases, tally)
+        if find_header(line):
+            read_tables(itertools.chain(head, lines), cases, tally)
             return f"the table on line {number} has no rows"
         text += line
         if number == _HEAD_LINES or len(text) > _MAX_TEXT:
@@ -105,8 +107,8 @@ def _read(lines: Iterator[tuple[int, str]], flags: Flags, cases: Cases, tally: T
         tally.add(line=None, notes=cases.add(reading))
         return "the model has no projections"
     texts = [line for _, line in head]
-    if not is_log and any(tables.find_header(line, texts[index + 1 :]) for index, line in enumerate(texts)):
-        tables.read_tables(itertools.chain(head, lines), cases, tally)
+    if not is_log and any(find_header(line, texts[index + 1 :]) for index, line in enumerate(texts)):
+        read_tables(itertools.chain(head, lines), cases, tally)
         return "the table has no rows"
     log.read_log(itertools.chain(head, lines), cases, tally)
     return next((hint for pattern, hint in _HINTS if re.search(pattern, text)), _UNRECOGNISED)

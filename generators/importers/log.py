@@ -8,6 +8,8 @@ from typing import NamedTuple
 from generators.importers import bench_commands, cublaslt, profile_yaml, tunableop
 from generators.importers.cases import Cases
 from generators.importers.reading import Reading, Skip
+from generators.importers.shell import expand_script
+from generators.importers.tables.headers import is_row_major_header
 from generators.importers.tally import Tally
 from generators.suite.product import MAX_CASES
 
@@ -27,25 +29,28 @@ _FORMATS = (
     _Format(word="-bench", find=bench_commands.find, read=bench_commands.read),
     _Format(word="atmul]", find=cublaslt.find, read=cublaslt.read),
     _Format(word="function", find=profile_yaml.find, read=profile_yaml.read),
+    _Format(word="$", find=bench_commands.find_unnamed, read=bench_commands.read_unnamed),
 )
 _MAX_RECORD_LINES = 500
 _MAX_SHARED_NOTES = 10_000
 _DIGEST_BYTES = 12
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+# Not a progress bar of hashes, nor a step's number in a container's build log.
+_COMMENT = re.compile(r"\s*#(?!\d|###|[^|\r]*\d%[ |])")
 # The first line of a YAML list's item: a dash, and then an unclosed brace, a key or nothing.
 _ITEM = re.compile(r"""(?P<indent>\s*)-(?:\s*(?P<brace>\{)[^}]*$|\s+["']?\w+["']?\s*:|$)""")
 _KEY = re.compile(r"""\s*(?:["']?\w+["']?\s*:|<<:|- |#|$)""")
 
 
 def has_call(line: str) -> bool:
-    return any(each.word in line and each.find(line) for each in _FORMATS)
+    return not _COMMENT.match(line) and any(each.word in line and each.find(line) for each in _FORMATS)
 
 
 def read_log(lines: Iterable[tuple[int, str]], cases: Cases, tally: Tally) -> None:
     """A call is parsed once. After that, only a digest of it and its notes are remembered."""
     seen: dict[bytes, tuple[str, ...]] = {}
     shared_notes: dict[tuple[str, ...], tuple[str, ...]] = {}  # So that equal notes take memory once.
-    for number, text, read in _without_doubles(_calls(lines)):
+    for number, text, read in _without_doubles(_calls(expand_script(_records(lines), tally), tally)):
         digest = hashlib.blake2b(text.encode(), digest_size=_DIGEST_BYTES).digest()
         notes = seen.get(digest)
         if notes is None:
@@ -61,13 +66,19 @@ def read_log(lines: Iterable[tuple[int, str]], cases: Cases, tally: Tally) -> No
             tally.add(number, notes)
 
 
-def _calls(lines: Iterable[tuple[int, str]]) -> Iterator[Call]:
-    for number, record in _records(lines):
+def _calls(records: Iterable[tuple[int, str]], tally: Tally) -> Iterator[Call]:
+    for number, record in records:
         for each in _FORMATS:
             if each.word in record and (texts := each.find(record)):
-                for text in texts:
-                    yield number, text, each.read
+                if "#" in record and _COMMENT.match(record):
+                    tally.add(number, ["skipped a call that is commented out"])
+                else:
+                    for text in texts:
+                        yield number, text, each.read
                 break
+        else:
+            if is_row_major_header(record):
+                tally.add(number, ["skipped a table among logged calls or far down; put it in a file of its own"])
 
 
 def _without_doubles(calls: Iterable[Call]) -> Iterator[Call]:
@@ -107,7 +118,7 @@ def _records(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
             yield first, _join(parts)
             parts = []
         item = _ITEM.match(line) if "}" not in line else None
-        if item or line.endswith("\\"):
+        if item or (line.endswith("\\") and not _COMMENT.match(line)):
             first, parts = number, [line]
         else:
             yield number, line

@@ -7,7 +7,8 @@ import functools
 import re
 
 from generators.importers.reading import Reading, Skip
-from generators.importers.rocm_arguments import read_hipblaslt, read_rocblas
+from generators.importers.rocblas import read_rocblas
+from generators.importers.rocm_arguments import read_hipblaslt
 
 _FUNCTION = re.compile(r"""rocblas_function["']?\s*:|function["']?\s*:\s*["']?matmul\b""")
 _COMMENT = re.compile(r"(?:^|\s)#.*")

@@ -5,11 +5,21 @@ import re
 
 from generators.element_types import element_type
 from generators.errors import InputError
-from generators.importers.blas_call import COMPLEX, SCALES, BlasCall, Matrix, is_transposed, row_major
+from generators.importers.blas_call import (
+    BIAS_TYPE,
+    COMPLEX,
+    SCALES,
+    BlasCall,
+    Matrix,
+    add_activation,
+    is_transposed,
+    row_major,
+)
 from generators.importers.reading import Reading, Skip, excerpt, logged_number, logged_size
 
 _ROW = re.compile(r"""\b(?P<operator>[A-Za-z]+TunableOp_[\w:<>]+)["' ]*(?:[,;\t(]["' ]*(?P<problem>\w*)|$)""")
-_SCALAR = re.compile(r"(?:alpha|beta): [^,]*")  # PYTORCH_TUNABLEOP_BLAS_LOG adds them.
+# PYTORCH_TUNABLEOP_BLAS_LOG adds a signature to each row. These are its entries that the row does not imply.
+_ENTRY = re.compile(r"""\b(alpha|beta|activation|stride_[abc]|(?:c|compute)_type) ?: *([^,;"'\s}]*)""")
 _OPERATOR = re.compile(
     r"(?P<kind>Gemm|GemmAndBias|GemmStridedBatched|ScaledGemm)TunableOp_(?P<types>.+)_(?P<transposes>[NT]{2})"
 )
@@ -28,12 +38,12 @@ def find(line: str) -> list[str]:
     """The operator and the problem, without the solution and its time."""
     if not (match := _ROW.search(line)):
         return []
-    scalars = _SCALAR.findall(line) if "{" in line else []
-    return [",".join((match["operator"], match["problem"] or "", *scalars))]
+    _, brace, signature = line[match.end() :].partition("{")
+    return [f"{match['operator']},{match['problem'] or ''},{brace}{signature}"]
 
 
 def read(row: str) -> Reading:
-    name, signature, *scalars = row.split(",")
+    name, signature, blas_signature = row.split(",", maxsplit=2)
     if not (operator := _OPERATOR.fullmatch(name)):
         raise Skip(f"the operator {excerpt(name)}")
     kind = operator["kind"]
@@ -61,12 +71,28 @@ def read(row: str) -> Reading:
         batch=_size(problem["batch"]),
         bias=kind == "GemmAndBias" or problem["bias"] not in (None, "None"),
     )
-    for entry in scalars:
-        scalar, _, value = entry.partition(": ")
-        setattr(call, scalar, logged_number(scalar, value))
+    if blas_signature:
+        _add_blas_signature(call, blas_signature)
     if kind == "ScaledGemm":
         call.notes.append(SCALES)
+        if call.bias and problem["bias"] != _TYPE.findall(operator["types"])[-1]:
+            call.notes.append(BIAS_TYPE)
     return row_major(call)
+
+
+def _add_blas_signature(call: BlasCall, signature: str) -> None:
+    if "}" not in signature:
+        raise Skip("a row whose BLAS signature is cut short")
+    entries = dict(_ENTRY.findall(signature))
+    call.alpha = logged_number("alpha", entries.get("alpha", "1"))
+    call.beta = logged_number("beta", entries.get("beta", "0"))
+    add_activation(call, entries.get("activation", "none"))
+    call.tf32 = entries.get("compute_type") == "xf32_r"
+    if call.batch != 1:
+        for name, matrix in (("stride_a", call.a), ("stride_b", call.b), ("stride_c", call.d)):
+            matrix.stride = logged_size(name, entries[name]) if name in entries else None
+    if entries.get("c_type") == "f32_r":  # Only this shows the out_dtype of torch.bmm.
+        call.d.type = "f32"
 
 
 def _size(text: str | None) -> int:

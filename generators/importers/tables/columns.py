@@ -1,5 +1,6 @@
 """Which column a heading names."""
 
+import functools
 import re
 
 from generators.options import OPTIONS
@@ -43,6 +44,7 @@ _AROUND_AXES = re.compile(r"shapes?|sizes?|dim(?:ension)?s?|problem|gemm|matmul|
 _AXES = re.compile(r"B?[MNK]{3}|[MNK]{3}B")
 
 
+@functools.lru_cache(maxsize=1024)
 def column_of(heading: str) -> str | None:
     return "shape" if axes_of(heading) else _COLUMNS.get(_key(heading))
 
@@ -68,3 +70,8 @@ def names_each_size(headings: list[str]) -> bool:
 
 def names_shape(headings: list[str]) -> bool:
     return "shape" in map(column_of, headings)
+
+
+def has_leading_dimensions(headings: list[str]) -> bool:
+    """Which mark a table of column-major calls."""
+    return any(heading.lower() in ("lda", "ldb", "ldc") for heading in headings)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from generators.importers.tables.columns import axes_of, is_known, names_each_size, names_shape
+from generators.importers.tables.columns import axes_of, has_leading_dimensions, is_known, names_each_size, names_shape
 from generators.importers.tables.syntax import BAR, PHRASE, WORD, Aligned, Barred, Delimited, Syntax, is_rule
 
 _MAX_HEADER_LENGTH = 20_000
@@ -27,10 +27,17 @@ def find_header(line: str, below: Iterable[str] = ()) -> Syntax | None:
     return None
 
 
+def is_row_major_header(line: str) -> bool:
+    """Whether a table surely begins here, other than the results that a bench client prints after its command."""
+    syntax = None if "=" in line else find_header(line, below=["---"])
+    return syntax is not None and not has_leading_dimensions(syntax.headings)
+
+
 def _is_borne_out(syntax: Syntax, below: Iterable[str]) -> bool:
     """By an alignment row or a number if the headings name the axes, and otherwise by a shape in the first row."""
     headings = [heading for heading in syntax.headings if heading]
-    names_axes = names_each_size(headings) or (len(headings) > 1 and any(map(axes_of, headings)))
+    may_be_title = len(headings) == 1 and syntax.delimiter != "|"
+    names_axes = names_each_size(headings) or (any(map(axes_of, headings)) and not may_be_title)
     for line in below:
         if is_rule(line):
             if names_axes and "-" in line:

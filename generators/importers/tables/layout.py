@@ -6,10 +6,9 @@ from generators.errors import InputError
 from generators.importers.reading import Fields, Reading, Skip, excerpt
 from generators.importers.rocm_arguments import read_hipblaslt
 from generators.importers.tables.cells import DITTO, NO_VALUE, fields_of, shape_of, size_of
-from generators.importers.tables.columns import axes_of, column_of, is_label, names_each_size
+from generators.importers.tables.columns import axes_of, column_of, has_leading_dimensions, is_label, names_each_size
 
 _MAX_COLUMNS_IN_NOTE = 20
-_LEADING_DIMENSIONS = {"lda", "ldb", "ldc"}
 _BLAS_COLUMNS = {"transa", "transb", "a_type", "b_type", "compute_type"}
 _BENCHMARK_NAME = re.compile(r"gemm_\w+?_\w+?_\w+?_[^_]+_(?P<accumulator>b?f16|f32|f64|i16|i32)(?:_|$)")
 _DYNAMIC = (str(-(2**63)), "-1", "D", "?")  # The first is MLIR's kDynamic.
@@ -22,17 +21,13 @@ _MERGED_COLUMNS = ("types", "type", "variant")
 _NEUTRAL = (None, False, "N")
 
 
-def is_blas_header(headings: list[str]) -> bool:
-    return not _LEADING_DIMENSIONS.isdisjoint(heading.lower() for heading in headings)
-
-
 class Layout:
     def __init__(self, headings: list[str], delimiter: str) -> None:
         self._delimiter = delimiter
         self.width = len(headings)
         # hipblaslt-bench puts the problem's number, as in [0]:, before its first heading.
         self._names = [re.sub(r"^\[\d+\]:", "", heading).lower() for heading in headings]
-        self._is_blas = is_blas_header(headings)
+        self._is_blas = has_leading_dimensions(headings)
         self._columns: dict[str, int] = {}
         unread = self._assign_columns(headings)
         self._sizes = [self._columns[name] for name in _SIZE_COLUMNS if name in self._columns]

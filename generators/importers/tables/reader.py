@@ -146,9 +146,9 @@ class _Reader:
             if len(self._lines.taken) == 1 and self._start_table(line):
                 return
             raise
-        if cells is not None and len(self._lines.taken) > 1:
-            self._check_quoted_lines(cells, table)
         has_sizes = cells is not None and table.layout.has_sizes(cells)
+        if cells is not None and '"' in line and (len(self._lines.taken) > 1 or not has_sizes):
+            self._check_quoted_lines(cells, table)
         if not has_sizes and self._start_table(line):
             return
         if not has_sizes and log.has_call(line):
@@ -174,7 +174,7 @@ class _Reader:
         pieces = (line.replace('"', "").split(table.syntax.delimiter) for line in self._lines.taken)
         rows = sum(table.layout.has_all_sizes([cell.strip() for cell in row]) for row in pieces)
         if rows > table.layout.has_all_sizes(cells):
-            raise InputError(f"a quote is opened here, and hides the rows up to line {self._lines.number}")
+            raise InputError(f"a quote is opened here, and hides the sizes up to line {self._lines.number}")
 
     def _is_underlined(self, table: _Table) -> bool:
         """Whether an alignment row comes next, which makes this line the header of another Markdown table."""

@@ -29,7 +29,7 @@ class Delimited:
 
     def __init__(self, header: str, delimiter: str) -> None:
         self.delimiter = delimiter
-        self.headings = self._unquote([header])
+        self.headings = self._unquote([header.replace("\n", " ")])
 
     def split(self, line: str, following: Iterable[str]) -> list[str]:
         cells = list(map(str.strip, line.split(self.delimiter)))
