@@ -70,13 +70,13 @@ def with_poisoned_margin(values: NDArray[Any], tensor: Tensor) -> NDArray[Any]:
 def _noise(seed: str, shape: tuple[int, int, int]) -> NDArray[np.int64]:
     """63 random bits for each value. numpy's own generators may change between its releases."""
     stream = hashlib.shake_256(seed.encode()).digest(8 * shape[0] * shape[1] * shape[2])
-    return (np.frombuffer(stream, "<u8") >> 1).astype(np.int64).reshape(shape)
+    return np.array(np.frombuffer(stream, "<u8") >> 1, np.int64).reshape(shape)
 
 
 def _full(noise: NDArray[np.int64], element: ElementType) -> Floats:
     """Any integer of the type, or a float of either sign from 1 to 2."""
     if not element.is_float:
-        return (noise % 2**element.bits - (2**element.precision if element.signed else 0)).astype(np.float64)
+        return np.array(noise % 2**element.bits - (2**element.precision if element.signed else 0), np.float64)
     steps = 2 ** (element.precision - 1)
     values: Floats = (1 + noise % steps / steps) * (1 - 2 * (noise >> 62))
     return values

@@ -14,7 +14,6 @@ from hypothesis import strategies as st
 from generators.config import GemmConfig, types_of
 from generators.element_types import ELEMENT_TYPES
 from generators.errors import InputError
-from generators.options import OPTIONS
 from generators.type_spellings import type_fields
 from runner import verify
 from runner.oracle.allowances import ALLOWANCES, granted
@@ -61,10 +60,16 @@ def configs(draw):
         "batch": sometimes(1, 2, 9, 0),
         "dynamic": sometimes("K"),
         "vector": sometimes("lhs", "rhs"),
-        **{option.field: sometimes(True) for option in OPTIONS if not option.metavar and option.field != "shared_rhs"},
+        **{name: sometimes(True) for name in ("accumulate", "bias", "row_bias", "relu", "causal")},
+        **{name: sometimes(1, 2) for name in ("sliced_lhs", "sliced_rhs")},
     }
     if fields["batch"] is not None:
-        fields["shared_rhs"] = draw(st.booleans())
+        fields |= draw(st.sampled_from([{}, {"shared_rhs": True}, {"shared_lhs": True}, {"gathered_rhs": 3}]))
+    fields["transposed_result"] = not fields["vector"] and sometimes(True)
+    lhs = draw(operands)
+    for name, operand in (("lhs", lhs), ("rhs", fields["rhs_element_type"] or lhs)):
+        if not ELEMENT_TYPES[operand].is_float:
+            fields[f"{name}_zero_point"] = draw(st.sampled_from([None, None, "tensor", "row"]))
     if is_float:
         fields |= {"lhs_scale": sometimes("row", 2, 16), "rhs_scale": sometimes("row", 3, 32)}
     if (fields.get("lhs_scale") or fields.get("rhs_scale")) and accumulator != "f16":
@@ -80,7 +85,20 @@ def configs(draw):
     else:
         fields["groups"] = sometimes("0x3x2,2x5x9", "4x1x0")
     try:
-        return GemmConfig(m, n, k, ta, tb, draw(operands), accumulator, draw(results), **fields)
+        return GemmConfig(m, n, k, ta, tb, lhs, accumulator, draw(results), **fields)
+    except InputError:
+        reject()
+
+
+@st.composite
+def configs_with_a_fixed_operand(draw):
+    """A pattern's proof does not hold for these, so only some elements have one answer."""
+    config, others = draw(configs()), draw(st.sampled_from([(), (1,), (4, 0, 20)]))
+    fields = {"constant_rhs": not others or draw(st.booleans()), "dynamic": ""}
+    if others:
+        fields |= {"shared_lhs": True, "groups": [(config.M, n, config.K) for n in others]}
+    try:
+        return replace(config, **fields)
     except InputError:
         reject()
 
@@ -160,7 +178,7 @@ def test_every_drawn_value_is_a_value_of_its_type(config, allow):
     with np.errstate(all="ignore"):
         for part in (part for trial in exact_trials(config, allow) for part in trial.parts):
             for tensor in part.tensors.arguments:
-                values, element = part.draw.values.get(tensor.name), tensor.element
+                values, element = part.draw.as_stored(part.pool.sides).values.get(tensor.name), tensor.element
                 if values is not None:
                     stored = values if element.is_float else values.astype(np.int64)
                     assert same(stored.astype(element.dtype), values), tensor.name
@@ -186,6 +204,13 @@ def test_alpha_and_the_addends_may_go_anywhere(config, alpha, placement, order):
     assert verdict, f"{config.id}: {verdict.message}"
 
 
+@seeded(max_examples=40)
+@given(configs_with_a_fixed_operand(), allowances, st.sampled_from(PLACEMENTS), st.sampled_from(orders.ORDERS))
+def test_a_right_kernel_passes_with_a_fixed_operand(config, allow, placement, order):
+    verdict = verify(config, Gemm(whole_sum=placement(order)).kernel(config), allow=allow)
+    assert verdict, f"{config.id}: {verdict.message}"
+
+
 def rounded(value, element):
     """To nearest even, from a fraction. There is no limit above."""
     if not value:
@@ -200,7 +225,7 @@ def terms_of(part, place):
     """An element's nonzero products and its addends times their factors, or None if one is not finite."""
     batch, row, column = place
     lhs, rhs = (part.draw.scaled(side) for side in part.pool.sides)
-    a, b, values = lhs[batch, row], rhs[batch % len(rhs), column], part.draw.values
+    a, b, values = lhs[batch % len(lhs), row], rhs[batch % len(rhs), column], part.draw.values
     drawn = [addend for addend in part.pool.addends if addend.name in values]
     addends = [(each.factor, np.broadcast_to(values[each.name], part.pool.result_shape)[place]) for each in drawn]
     if not np.isfinite([*a, *b, *(value for _, value in addends)]).all():

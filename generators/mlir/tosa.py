@@ -30,7 +30,7 @@ class Tosa(FrontEnd):
     def reshape(self, name: str, value: Value, result: Value) -> Value:
         sizes, shape_type = ", ".join(result.sizes).replace("?", "-1"), f"!tosa.shape<{len(result.sizes)}>"
         values = f"dense<{sizes and f'[{sizes}]'}> : tensor<{len(result.sizes)}xindex>"
-        shape = self.code.let(f"{name}_shape", f"tosa.const_shape {{values = {values}}} : () -> {shape_type}")
+        shape = self.code.let(f"{name}_shape", f'"tosa.const_shape"() <{{values = {values}}}> : () -> {shape_type}')
         operation = f"tosa.reshape {value.name}, {shape} : ({value.type}, {shape_type}) -> {result.type}"
         return result._replace(name=self.code.let(name, operation))
 
@@ -55,5 +55,6 @@ class Tosa(FrontEnd):
 
     def _op(self, name: str, op: str, operands: Sequence[Value], result: Value, attribute: str = "") -> Value:
         names, types = ", ".join(each.name for each in operands), ", ".join(each.type for each in operands)
-        head = f"tosa.{op} {names}" + (f" {{{attribute}}}" if attribute else "")
+        # Releases differ in how they print an attribute, and all read the generic form.
+        head = f'"tosa.{op}"({names}) <{{{attribute}}}>' if attribute else f"tosa.{op} {names}"
         return result._replace(name=self.code.let(name, f"{head}\n    : ({types}) -> {result.type}"))

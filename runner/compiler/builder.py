@@ -33,6 +33,7 @@ _MOST_SPLITS = 3  # A batch that still fails after so many is likely to hold mor
 class _Kernel(NamedTuple):
     name: str
     mlir: str
+    dialect: str  # IREE converts one front end in a module.
     is_edited: bool  # Then it may hold more functions, or name files: it is compiled alone, and never cached.
 
 
@@ -74,8 +75,8 @@ class Builder:
                 builds |= self._compile([kernel])
             else:
                 together[kernel.name] = kernel
-        if together:
-            builds |= self._compile(list(together.values()))
+        for dialect in dict.fromkeys(kernel.dialect for kernel in together.values()):
+            builds |= self._compile([kernel for kernel in together.values() if kernel.dialect == dialect])
         return {case: builds[kernel] for case, kernel in kernels.items()}
 
     def build_exactly(self, cases: Sequence[Case]) -> dict[Case, Build]:
@@ -211,7 +212,7 @@ class Builder:
 
 
 def _kernel(case: Case) -> _Kernel:
-    return _Kernel(kernel_name(case.config), case.mlir, case.edited)
+    return _Kernel(kernel_name(case.config), case.mlir, case.config.dialect, case.edited)
 
 
 def _source(kernels: Sequence[_Kernel]) -> str:

@@ -28,11 +28,11 @@ T = TypeVar("T")
 
 def plan(machine: Machine, jobs: Iterable[Job], *, processes: int, shares_cores: bool) -> list[Batch]:
     """Batches for this machine's compiler, for so many processes to share."""
-    by_way: dict[tuple[BuildSpec, Pipeline], list[Job]] = {}
+    by_way: dict[tuple[BuildSpec, Pipeline, str], list[Job]] = {}
     for job in jobs:
-        by_way.setdefault((job.spec, job.case.pipeline), []).append(job)
+        by_way.setdefault((job.spec, job.case.pipeline, job.case.config.dialect), []).append(job)
     batches = []
-    for (spec, _), members in by_way.items():
+    for (spec, _, _), members in by_way.items():
         builder = machine.builder(spec)
         placement = machine.placement_for(builder)
         if shares_cores:

@@ -23,6 +23,7 @@ class Grant(NamedTuple):
     # If any are named, the code must have a matrix instruction that takes one of them. `f8` stands for f4 too.
     matrix_operands: tuple[str, ...] = ()
     feature: str | None = None  # One that the target must have.
+    dialect: str | None = None  # If named, its specification gives the allowance on every target.
 
 
 # RDNA3 and RDNA3.5. A Vulkan driver has only WMMA for their cooperative matrices.
@@ -31,6 +32,7 @@ _MI200_MFMA = Grant(("rocm:gfx90a",), matrix_operands=_SIXTEEN_BITS)
 # Every 64-bit Arm CPU has NEON, also where its target is just `cpu`.
 _ARM_BF16 = Grant(("cpu",), matrix_operands=("bf16",), feature="neon")
 _ARM_F16 = Grant(("cpu",), matrix_operands=("f16",), feature="neon")
+_TOSA = Grant((), dialect="tosa")
 
 
 class Allowance(NamedTuple):
@@ -74,15 +76,15 @@ ALLOWANCES = {
         Allowance(
             name="flush-f32",
             permits="f32, bf16 and f64 subnormals may be read and written as zero",
-            source="iree_task_worker_main in IREE's runtime; Vulkan's SPIR-V environment; MMA-Sim; rocjitsu",
-            grants=(Grant(("cpu", "vmvx", "vulkan")), _MI200_MFMA, _RDNA3_WMMA),
+            source="iree_task_worker_main in IREE's runtime; Vulkan's SPIR-V environment; MMA-Sim; rocjitsu; TOSA",
+            grants=(Grant(("cpu", "vmvx", "vulkan")), _MI200_MFMA, _RDNA3_WMMA, _TOSA),
             flushes=("f32", "tf32", "bf16", "f64"),
         ),
         Allowance(
             name="flush-f16",
             permits="f16 and bf16 subnormals may be read and written as zero",
-            source="MIOpen's page on MI200 MFMA behavior; Vulkan's SPIR-V environment; FZ16 in IREE's fpu_state.c",
-            grants=(Grant(("vulkan",)), _MI200_MFMA, _ARM_F16),
+            source="MIOpen's page on MI200 MFMA behavior; Vulkan's SPIR-V environment; IREE's fpu_state.c; TOSA",
+            grants=(Grant(("vulkan",)), _MI200_MFMA, _ARM_F16, _TOSA),
             flushes=_SIXTEEN_BITS,
         ),
         Allowance(
@@ -131,6 +133,8 @@ def granted(
     taken = {_likely_matrix_operand(types, "tf32" in asked)} if matrix_operands is None else set(matrix_operands)
 
     def is_met(grant: Grant) -> bool:
+        if grant.dialect:
+            return grant.dialect == config.dialect
         has_instruction = not grant.matrix_operands or not taken.isdisjoint(grant.matrix_operands)
         has_feature = grant.feature is None or grant.feature in features
         return has_instruction and has_feature and target_matches(grant.targets, target_names)

@@ -13,6 +13,7 @@ from runner.oracle.allowances import ALLOWANCES, REFERENCES
 from runner.oracle.numbers import round_to
 
 _OTHER_ROUNDINGS = {"matrix-sums", "fp8-sums", "bfdot-sums", "any-rounding"}  # Allowances, for adds.
+_NARROW_PRODUCTS = ("torch", "onnx", "stablehlo")  # Their matmuls of f16 and bf16 return that type.
 _MATRIX_SUM_BITS = 23
 _FP8_SUM_BITS = 13
 _TRUNCATING_ADD = 4  # The error of an add that need not round to nearest, in unit roundoffs.
@@ -30,6 +31,7 @@ class Contract:
     sum_bits: int  # Integers up to 2^sum_bits must add exactly.
     alpha: float  # As the accumulator's type holds it.
     beta: float
+    may_round_each_step: bool  # Of the epilogue, to the result's type. See `stepwise.py`.
     allowances: tuple[str, ...]
     reference: str  # The type in which the reference adds realistic data.
 
@@ -63,6 +65,7 @@ class Contract:
             sum_bits=bits,
             alpha=alpha,
             beta=beta,
+            may_round_each_step=config.dialect in _NARROW_PRODUCTS and types.is_usual and types.result.bits == 16,
             allowances=allowances,
             reference=reference,
         )

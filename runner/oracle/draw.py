@@ -1,6 +1,7 @@
 """The values that a pattern draws for a pool."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,17 +10,20 @@ import numpy as np
 from runner.oracle.numbers import Floats
 from runner.oracle.pool import Side
 
+INDEX = "rhs_index"  # Of a gathered B. It has the shape (batch, 1, 1).
+
 
 @dataclass
 class Draw:
     """Every value is one that its tensor's type holds exactly.
 
     Operands have their side's shape, scales its `scale_shape`, and addends `Pool.shape_of`. Scales that
-    are left out are 1, and addends 0.
+    are left out are 1, and addends 0. An operand is held less its zero points, and as it is gathered.
     """
 
     values: dict[str, Floats]  # By the tensor's name in the kernel's signature.
     exact_sums: bool = True  # Every order of adding the products gives the same sum.
+    is_proved: bool = True  # Otherwise that may hold for some elements only.
 
     @classmethod
     def of(cls, side: Side, values: Floats, others: Floats) -> "Draw":
@@ -33,7 +37,12 @@ class Draw:
 
     def changed(self, values: dict[str, Floats]) -> "Draw":
         """A copy in which these tensors have other values."""
-        return Draw(self.values | values, self.exact_sums)
+        return Draw(self.values | values, self.exact_sums, self.is_proved)
+
+    def as_stored(self, sides: Iterable[Side], sign: int = 1) -> "Draw":
+        """With the zero points added to the operands or, with a sign of −1, taken off again."""
+        zero_points = {side.name: self.values[side.zero_point_name] for side in sides if side.zero_point}
+        return self.changed({name: self.values[name] + sign * each for name, each in zero_points.items()})
 
     def scales(self, side: Side) -> Floats | None:
         """Those of an operand, if any were drawn, in a shape that broadcasts to its own."""

@@ -5,28 +5,52 @@ from functools import cache
 
 import numpy as np
 
+from generators.constant import with_poisoned_margin
 from generators.element_types import ElementType
 from generators.signature import Tensor
-from runner.oracle.draw import Draw
+from runner.oracle.draw import INDEX, Draw
 from runner.oracle.numbers import QUIET_NANS, Array, Floats, Rng, bits_of, encode, nan_encodings, spacing
 from runner.oracle.pool import Assignment, Pool, Side
 
 # The axes of a draw's arrays. An addend has those of the result.
-_DRAW_AXES = {"lhs": "BMK", "rhs": "BNK", "lhs_scale": "BMS", "rhs_scale": "BNS"}
+_DRAW_AXES = {
+    "lhs": "BMK",
+    "rhs": "BNK",
+    "lhs_scale": "BMS",
+    "rhs_scale": "BNS",
+    "lhs_zero_point": "BMS",
+    "rhs_zero_point": "BNS",
+}
 
-# Poison is NaN. In a type without one, it is a value that is not 0, or the right value with bits flipped.
-_POISON_INTEGER = 0b1010101
-_POISON_FLIPS = 0b101
+_POISON_FLIPS = 0b101  # In a type without NaN, the unread triangle holds the right values with these bits flipped.
 
 # In units of the last place, outward from zero. Inward from a power of two, the next value is half as far.
 _LEAST_NOISE, _MOST_NOISE = -0.24, 0.49
 
 
 def lay_out(pool: Pool, draw: Draw, assignment: Assignment, tensor: Tensor, rng: Rng) -> Array:
-    element, side = tensor.element, pool.side_named(tensor.name)
-    values = draw.values.get(tensor.name)
-    if values is None:
-        return np.full(tensor.shape, _filler(pool, tensor), element.dtype)
+    """`draw` has its operands as they are stored. A margin, and an entry of a table that no index picks, is poison."""
+    if tensor.name not in draw.values:
+        return np.full(tensor.shape, _filler(pool, tensor), tensor.element.dtype)
+    inside = tensor.with_margin(0)
+    if not tensor.axes.startswith("E"):
+        return with_poisoned_margin(_laid_out(pool, draw, assignment, inside, rng), tensor)
+    picked = replace(inside, axes=_as_batch(inside.axes), shape=(pool.batch, *inside.shape[1:]))
+    table = np.full(inside.shape, tensor.element.poison, tensor.element.dtype)
+    table[_indices(draw)] = _laid_out(pool, draw, assignment, picked, rng)
+    return with_poisoned_margin(table, tensor)
+
+
+def _as_batch(axes: str) -> str:
+    return axes.replace("E", "B")
+
+
+def _indices(draw: Draw) -> Array:
+    return draw.values[INDEX].ravel().astype(int)
+
+
+def _laid_out(pool: Pool, draw: Draw, assignment: Assignment, tensor: Tensor, rng: Rng) -> Array:
+    element, side, values = tensor.element, pool.side_named(tensor.name), draw.values[tensor.name]
     if element.is_rounded_on_use:
         values = _with_noise(values, element, side, rng)
     values = _in_stored_order(values, tensor)
@@ -44,17 +68,19 @@ def lay_out(pool: Pool, draw: Draw, assignment: Assignment, tensor: Tensor, rng:
 
 
 def pool_share(argument: Array, tensor: Tensor, assignment: Assignment) -> Array:
-    """Of an argument, one copy of each entry of the pool, still in the stored layout."""
+    """Of an argument, one copy of each entry of the pool, still in the stored layout. One with a margin stays whole."""
     for position, axis in enumerate(tensor.axes):
-        if axis in "BMN":
+        if axis in "BMN" and not tensor.margin:
             _, first_places = np.unique(assignment["BMN".index(axis)], return_index=True)
             argument = argument.take(first_places, axis=position)
     return argument
 
 
-def in_draw_order(pool: Pool, tensor: Tensor, stored: Array) -> Array:
+def in_draw_order(pool: Pool, draw: Draw, tensor: Tensor, stored: Array) -> Array:
     """Stored values as a draw holds them. Of a symmetric operand, the triangle that may be read is mirrored."""
-    side = pool.side_named(tensor.name)
+    side, stored = pool.side_named(tensor.name), stored[tensor.inside] if tensor.margin else stored
+    if tensor.axes.startswith("E"):
+        stored, tensor = stored[_indices(draw)], replace(tensor, axes=_as_batch(tensor.axes))
     if side and side.symmetric:
         stored = np.where(_unread_triangle(side), stored.swapaxes(-1, -2), stored)
     axes = _DRAW_AXES.get(tensor.name, "BMN")
@@ -78,7 +104,7 @@ def _filler(pool: Pool, tensor: Tensor) -> float:
         return 1
     if any(tensor.name == addend.name for addend in pool.addends):
         return 0
-    return np.nan if tensor.element.has_nan else _POISON_INTEGER
+    return tensor.element.poison
 
 
 def _with_noise(values: Floats, element: ElementType, side: Side | None, rng: Rng) -> Floats:

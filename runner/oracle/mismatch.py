@@ -34,7 +34,7 @@ class Mismatch(NamedTuple):
         batch, row, column = np.concatenate([mistakes.sample, np.unravel_index(evenly, shape)], axis=1)
         where = part.assignment.in_pool(batch, row, column)
         hidden = part.pool.epilogue.hides(row, column)
-        actual = result.reshape(shape)[batch, row, column].astype(np.float64)
+        actual = part.as_matrices(result)[batch, row, column].astype(np.float64)
         first = {"B": batch[0], "M": row[0], "N": column[0]}
         lowest, highest = (0.0, 0.0) if hidden[0] else _right_values(part, tuple(axis[0] for axis in where))
         symptom = WrongValues(
@@ -68,5 +68,5 @@ def spell_number(number: float) -> str:
 def _last_products(part: Part, where: tuple[Array, Array, Array]) -> Floats:
     batch, row, column = where
     lhs, rhs = (part.draw.scaled(side)[:, :, ::-1][:, :, :_LONGEST_TAIL] for side in part.pool.sides)
-    products: Floats = lhs[batch, row] * rhs[batch % len(rhs), column]  # B may have one batch for all.
+    products: Floats = lhs[batch % len(lhs), row] * rhs[batch % len(rhs), column]  # One may serve the whole batch.
     return products * part.pool.contract.alpha

@@ -24,8 +24,12 @@ class Addend(NamedTuple):
     name: str  # As in the kernel's signature.
     axes: str  # Those of BMN along which it varies.
     element: ElementType
-    factor: float = 1.0
-    factor_error: float = 0.0  # By how much the accumulator's type rounded the factor.
+    factor: float = 1.0  # As the accumulator's type holds it,
+    given_factor: float = 1.0  # and as the config has it.
+
+    @property
+    def factor_error(self) -> float:
+        return abs(self.given_factor - self.factor)
 
 
 class Activation(NamedTuple):
@@ -75,14 +79,15 @@ def epilogue_of(config: GemmConfig, contract: Contract) -> Epilogue:
     """An argument that is no addend here, as C is when beta is 0, may not be read. It is filled with poison."""
     epilogue = Epilogue(addends=[], activations=[], masks=[])
     if config.beta:
-        error = abs(config.beta - contract.beta)
         epilogue.addends.append(
-            Addend("c", axes="BMN", element=contract.result, factor=contract.beta, factor_error=error)
+            Addend("c", axes="BMN", element=contract.result, factor=contract.beta, given_factor=config.beta)
         )
     if config.accumulate:
         epilogue.addends.append(Addend("c", axes="BMN", element=contract.accumulator))
     if config.bias:
         epilogue.addends.append(Addend("bias", axes="N", element=contract.result))
+    if config.row_bias:
+        epilogue.addends.append(Addend("row_bias", axes="M", element=contract.result))
     if config.relu:
         epilogue.activations.append(Activation(lambda sums: np.maximum(sums, 0)))
     if config.causal:

@@ -3,20 +3,25 @@
 It may multiply an operand, a scale, each product, each block of K or the finished sum by alpha, and it may add
 an addend first, last or in between. The pattern has proved that its products, and any sum of three or more,
 are exact. This decides for each element whether alpha and the addends leave it so, and bounds it otherwise.
+For a draw that has no such proof, it decides the same of the products and their sums.
 
 An element's *terms* are its nonzero products times alpha, and its nonzero addends times their factors.
 """
 
+import math
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from generators.config import types_of
 from generators.element_types import ELEMENT_TYPES
 from runner.oracle.draw import Draw
-from runner.oracle.numbers import Floats, lowest_bits, odd_part
+from runner.oracle.numbers import Array, Floats, lowest_bits, odd_part, round_to
 from runner.oracle.pool import Pool, Side
 
 _REFERENCE_ROUNDOFF = 2.0 ** -ELEMENT_TYPES["f64"].precision
+_ROUNDINGS_OF_A_PRODUCT = 4  # Its own, one for each scale, and the reference's.
 
 
 def placement_slack(pool: Pool, draw: Draw) -> Floats:
@@ -26,6 +31,8 @@ def placement_slack(pool: Pool, draw: Draw) -> Floats:
     slack = np.zeros_like(terms.total)
     if (rounds := ~(terms.peak < terms.unit * 2.0**contract.sum_bits)).any():
         slack += np.where(rounds, terms.rounding_error(), 0)
+    if not draw.is_proved:
+        slack += np.where(rounds, terms.products_error(), 0) + terms.narrowing_error()
     if (underflows := terms.unit < underflow).any():
         slack += np.where(underflows, 2 * terms.count * underflow, 0)
     if abs(contract.alpha) > 1:  # A lone product may underflow before alpha multiplies it.
@@ -36,6 +43,8 @@ def placement_slack(pool: Pool, draw: Draw) -> Floats:
     may_overflow = (terms.peak + slack > contract.accumulator.largest) & ~is_plain_overflow
     if abs(contract.alpha) < 1:
         may_overflow |= terms.products_peak > contract.accumulator.largest
+    if not draw.is_proved:
+        may_overflow |= terms.factors_may_leave_range()
     return np.where(may_overflow | np.isnan(slack), np.inf, np.where(terms.is_finite, slack, 0))
 
 
@@ -86,7 +95,11 @@ class _Terms:
             return units
 
         rows, columns = of_rows(self._lhs_bits, self._rhs_bits), of_rows(self._rhs_bits, self._lhs_bits)
-        return np.where(self._products_count == 0, np.inf, np.maximum(rows[:, :, None], columns[:, None, :]))
+        units = np.maximum(rows[:, :, None], columns[:, None, :])
+        if not self._draw.is_proved:  # Columns of a constant differ in their bits, and so may the rows that meet them.
+            own = (bits.min(axis=2, keepdims=True, initial=np.inf) for bits in (self._lhs_bits, self._rhs_bits))
+            units = np.maximum(units, _outer(*own))
+        return np.where(self._products_count == 0, np.inf, units)
 
     def rounding_error(self) -> Floats:
         """Each of count − 1 adds rounds a partial sum, and so does alpha where it multiplies one in place of an add.
@@ -123,6 +136,41 @@ class _Terms:
             is_sum = self._products_count > 1
             rounded += self._alpha * (products + np.where(sum_rounds & is_sum, self.products_peak, 0))
         return rounded
+
+    def products_error(self) -> Floats:
+        """A product may round, unless one factor is a power of two. So may a partial sum that a scale multiplies."""
+        sides = (self._lhs, self._lhs_bits), (self._rhs, self._rhs_bits)
+        rows, columns = (_unless_power_of_two(*side).any(axis=2, keepdims=True) for side in sides)
+        u = self._pool.contract.add_roundoff
+        error = _ROUNDINGS_OF_A_PRODUCT * u * np.exp((self.count + 2) * u) * self._alpha * self._products_size
+        return np.where(_outer(rows, columns) | self._is_scaled, error, 0)
+
+    def narrowing_error(self) -> Floats | float:
+        """Of a constant that has more bits than an allowance asks a kernel to keep."""
+        kept = self._pool.rhs.element
+        if not kept.is_float or kept == types_of(self._pool.config).rhs:
+            return 0.0
+        is_narrowed = (round_to(self._rhs, kept) != self._rhs).any(axis=2)[:, None, :]
+        return np.where(is_narrowed, 2.0 ** (2 - kept.precision) * self._alpha * self._products_size, 0)
+
+    def factors_may_leave_range(self) -> Array | bool:
+        """Whether a product of some of the operands, their scales and alpha may leave the accumulator's range."""
+        if not self._is_scaled and self._alpha == 1:
+            return False
+        contract, least, most = self._pool.contract, [], []
+        for side in self._pool.sides:
+            factors = [
+                _finite(self._draw.values[name]) for name in (side.name, side.scale_name) if name in self._draw.values
+            ]
+            least.append(math.prod(lowest_bits(each).min(axis=2, keepdims=True, initial=1) for each in factors))
+            most.append(math.prod(np.abs(each).max(axis=2, keepdims=True, initial=1) for each in factors))
+        too_small = _outer(*least) * min(self._alpha, 1) < 2.0 ** contract.floor(contract.accumulator)
+        too_large = (
+            _outer(*most) * max(self._alpha, 1) * np.maximum(self._products_count, 1) > contract.accumulator.largest
+        )
+        # What alpha alone loses is bounded, unless it leaves a 0 to meet an infinity.
+        leaves_range: Array = too_large | (too_small & (self._is_scaled | ~self.is_finite))
+        return leaves_range
 
     def scalar_error(self) -> Floats | float:
         """A kernel that works in a wider type may keep more of alpha and beta, and then rounds in that type too."""
@@ -165,6 +213,12 @@ def _finite(values: Floats) -> Floats:
 
 def _product(lhs: Floats, rhs: Floats) -> Floats:
     return lhs @ rhs.swapaxes(1, 2)
+
+
+def _outer(rows: Any, columns: Any) -> Array:
+    """Of a value for each row of A and one for each column of B."""
+    table: Array = rows * columns.swapaxes(1, 2)
+    return table
 
 
 def _unless_power_of_two(magnitudes: Floats, bits: Floats) -> Floats:

@@ -5,14 +5,16 @@ reference is a product of the pools, indexed out to the full size, so checking e
 costs O(MN + MK + KN). A small problem is its own pool.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from generators.config import GemmConfig, multiply_adds
+from generators.constant import distinct_values
 from generators.element_types import ElementType
+from generators.signature import Signature, signature
 from generators.sizes import ceil_div
 from runner.oracle.contract import Contract
 from runner.oracle.numbers import Array, Floats, Rng
@@ -34,11 +36,33 @@ class Side:
     """An operand, seen as (batch, rows, K) whichever way it is stored. B's rows are its columns."""
 
     name: str  # "lhs" or "rhs", as in the kernel's signature.
-    element: ElementType
+    element: ElementType  # Of the values that a pattern draws.
+    stored: ElementType
     precision: int  # The bits that a value may have: its type's, unless an allowance leaves sums fewer.
     shape: tuple[int, int, int]
     triangle: str | None  # Of a symmetric operand, the stored one that may be read: "upper" or "lower".
     scale: int | str | None  # How many k share a scale, or "row" if all do.
+    zero_point: str | None  # "tensor" or "row".
+
+    @classmethod
+    def of(cls, config: GemmConfig, contract: Contract, name: str, shape: tuple[int, int, int]) -> "Side":
+        """For float sums, an operand with zero points is drawn from a quarter of its range to either side of them."""
+        is_lhs = name == "lhs"
+        stored = element = contract.lhs if is_lhs else contract.rhs
+        zero_point = config.lhs_zero_point if is_lhs else config.rhs_zero_point
+        if zero_point and contract.accumulator.is_float:
+            precision = min(stored.precision, stored.bits - 2)
+            element = replace(stored, signed=True, precision=precision, largest=2**precision - 1)
+        return cls(
+            name=name,
+            element=element,
+            stored=stored,
+            precision=min(element.precision, contract.sum_bits),
+            shape=shape,
+            triangle=_triangle(config, "left" if is_lhs else "right"),
+            scale=config.lhs_scale if is_lhs else config.rhs_scale,
+            zero_point=zero_point,
+        )
 
     @property
     def is_lhs(self) -> bool:
@@ -61,6 +85,14 @@ class Side:
         batch, rows, k = self.shape
         return batch, rows, ceil_div(k, self.scale) if isinstance(self.scale, int) else 1
 
+    @property
+    def zero_point_name(self) -> str:
+        return f"{self.name}_zero_point"
+
+    @property
+    def zero_point_shape(self) -> tuple[int, int, int]:
+        return (*self.shape[:2], 1) if self.zero_point == "row" else (1, 1, 1)
+
     def signs(self, rng: Rng, shape: tuple[int, ...]) -> Floats:
         """Random ones, if its type has two."""
         return np.copysign(1.0, rng.random(shape) - 0.5) if self.element.signed else np.ones(shape)
@@ -76,37 +108,35 @@ class Side:
 class Pool:
     config: GemmConfig  # Of one problem.
     contract: Contract
+    batch: int
     lhs: Side
     rhs: Side
     epilogue: Epilogue
+    constant: Floats | None = None  # One period of a constant B, as (matrices, columns, K).
 
     @classmethod
-    def of(cls, config: GemmConfig, contract: Contract) -> "Pool":
-        """A symmetric operand is not pooled, since its rows are also its steps of K."""
+    def of(cls, config: GemmConfig, contract: Contract, tensors: Signature | None = None) -> "Pool":
+        """A symmetric operand is not pooled, since its rows are also its steps of K. A constant is its own pool.
+
+        A problem of a group needs its `tensors`, which tell its constant from those of the others.
+        """
         batch = 1 if config.batch is None else min(config.batch, _MOST_BATCHES)
+        constant = None
+        if config.constant_rhs:
+            constant = distinct_values(config, (tensors or signature(config)).inputs[1])
+            batch = batch if config.shared_rhs or config.gathered_rhs else len(constant)
         rows_that_fit = max(_FEWEST_ROWS, _MOST_VALUES // max(batch * config.K, 1))
         most_rows = min(_MOST_ROWS // min(max(batch, 1), _MOST_SHARES), rows_that_fit)
-        square, _, triangle = (config.symmetric if config.symmetric and config.K > 1 else "").partition("-")
         epilogue = epilogue_of(config, contract)
-        lhs_rows = config.M if square == "left" else min(config.M, most_rows)
-        rhs_rows = config.N if square == "right" else min(_leading_columns(config, epilogue), most_rows)
-        lhs = Side(
-            name="lhs",
-            element=contract.lhs,
-            precision=min(contract.lhs.precision, contract.sum_bits),
-            shape=(batch, lhs_rows, config.K),
-            triangle=triangle if square == "left" else None,
-            scale=config.lhs_scale,
+        lhs_rows = config.M if _triangle(config, "left") else min(config.M, most_rows)
+        rhs_rows = config.N if _triangle(config, "right") else min(_leading_columns(config, epilogue), most_rows)
+        if constant is not None:
+            rhs_rows = constant.shape[1]
+        lhs = Side.of(config, contract, "lhs", shape=(1 if config.shared_lhs else batch, lhs_rows, config.K))
+        rhs = Side.of(config, contract, "rhs", shape=(1 if config.shared_rhs else batch, rhs_rows, config.K))
+        return cls(
+            config=config, contract=contract, batch=batch, lhs=lhs, rhs=rhs, epilogue=epilogue, constant=constant
         )
-        rhs = Side(
-            name="rhs",
-            element=contract.rhs,
-            precision=min(contract.rhs.precision, contract.sum_bits),
-            shape=(1 if config.shared_rhs else batch, rhs_rows, config.K),
-            triangle=triangle if square == "right" else None,
-            scale=config.rhs_scale,
-        )
-        return cls(config=config, contract=contract, lhs=lhs, rhs=rhs, epilogue=epilogue)
 
     @cached_property
     def K(self) -> int:
@@ -130,7 +160,7 @@ class Pool:
 
     @cached_property
     def result_shape(self) -> tuple[int, int, int]:
-        return *self.lhs.shape[:2], self.rhs.rows
+        return self.batch, self.lhs.rows, self.rhs.rows
 
     @cached_property
     def is_whole(self) -> bool:
@@ -178,6 +208,11 @@ class Pool:
         return np.concatenate([[*ends[:2], *early[:2], *ends[2:4], *early[2:], *ends[4:]], middle[4:]])
 
 
+def _triangle(config: GemmConfig, side: str) -> str | None:
+    square, _, triangle = (config.symmetric or "").partition("-")
+    return triangle if square == side and config.K > 1 else None
+
+
 def _leading_columns(config: GemmConfig, epilogue: Epilogue) -> int:
     """How many columns the pool stands in for. Those after them are masked in every row."""
     return min(config.N, max(epilogue.visible_columns(config), 2))
@@ -204,6 +239,10 @@ class Assignment(NamedTuple):
         leading = max(_leading_columns(config, pool.epilogue), pool.rhs.rows)
         sizes = 1 if config.batch is None else config.batch, config.M, leading
         batch, rows, columns = map(spread, sizes, pool.result_shape)
+        if pool.constant is not None:  # It repeats in its own order.
+            is_batched = not (config.shared_rhs or config.gathered_rhs)
+            batch = np.arange(len(batch)) % max(pool.batch, 1) if is_batched else batch
+            return cls(batch, rows, np.arange(config.N) % max(pool.rhs.rows, 1))
         return cls(batch, rows, columns if leading == config.N else np.resize(columns, config.N))
 
     @property

@@ -28,7 +28,7 @@ def integer_product(lhs: Floats, rhs: Floats, *, product_bits: int) -> Array:
 
 
 def _exact_product(lhs: Floats, rhs: Floats) -> Array:
-    total = np.zeros((*lhs.shape[:2], rhs.shape[1]), np.int64)
+    total = np.zeros((*np.broadcast_shapes(lhs.shape[:1], rhs.shape[:1]), lhs.shape[1], rhs.shape[1]), np.int64)
     for start in range(0, lhs.shape[2], _STEPS_AT_ONCE):
         piece = np.s_[:, :, start : start + _STEPS_AT_ONCE]
         total += (lhs[piece] @ rhs[piece].swapaxes(1, 2)).astype(np.int64)

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from generators.config import GemmConfig
+from generators.constant import stored_values
+from generators.signature import signature
 from runner.oracle.kernel import Call, CallError
 from runner.oracle.numbers import Array
 from runner.results.failure import Diagnostic
@@ -20,10 +22,13 @@ class PythonKernel:
     """Every other set of operands is written into the arrays of the set before, and the others get new ones.
 
     So neither an address nor the lack of a new one says anything of the values. `repeat` calls make one set.
+    A constant B is passed too, with the same values in every call.
     """
 
     def __init__(self, config: GemmConfig, function: Callable[..., Any], repeat: int = 1) -> None:
         self._function = function
+        inputs = enumerate(signature(config).inputs)
+        self._constants = {position: stored_values(config, tensor) for position, tensor in inputs if tensor.is_constant}
         self._is_grouped = bool(config.groups)
         self._repeat = repeat
         self._calls = 0
@@ -33,8 +38,11 @@ class PythonKernel:
 
     def __call__(self, arguments: Sequence[Array]) -> Call:
         self._fill_buffers(arguments)
+        inputs = list(self._buffers)
+        for position, constant in self._constants.items():
+            inputs.insert(position, constant.copy())
         try:
-            returned = self._function(*self._buffers)
+            returned = self._function(*inputs)
             arrays = [np.asarray(result) for result in (returned if self._is_grouped else [returned])]
         except Exception as error:
             raise CallError(Diagnostic(f"the kernel raised {type(error).__name__}: {error}")) from error

@@ -11,6 +11,7 @@ from runner.oracle.numbers import Array, Floats, round_to
 from runner.oracle.placement import placement_slack
 from runner.oracle.pool import Pool
 from runner.oracle.products import float_product, integer_product
+from runner.oracle.stepwise import Range, stepwise_range
 
 
 class Expected(NamedTuple):
@@ -39,7 +40,7 @@ def expect(pool: Pool, draw: Draw) -> Expected:
 def _of_integers(pool: Pool, draw: Draw) -> Expected:
     """Sums wrap in the accumulator's type, and the truncation wraps again."""
     contract = pool.contract
-    product_bits = pool.lhs.element.bits + pool.rhs.element.bits
+    product_bits = sum(side.element.bits + bool(side.zero_point) for side in pool.sides)
     sums = integer_product(draw.values["lhs"], draw.values["rhs"], product_bits=product_bits)
     total = int(contract.alpha) * _wrap(sums, contract.accumulator)
     for addend in pool.addends:
@@ -47,7 +48,12 @@ def _of_integers(pool: Pool, draw: Draw) -> Expected:
             total = total + int(addend.factor) * draw.values[addend.name].astype(np.int64)
     total = pool.epilogue.activate(_wrap(total, contract.accumulator))
     value = _wrap(total, contract.result).astype(np.float64)
-    return Expected(unrounded=value, value=value, low=value, high=value)
+    low = high = value
+    if pool.epilogue.activations and not draw.is_proved:  # On a sum that wraps, a wider accumulator would differ.
+        true_sums = draw.values["lhs"] @ draw.values["rhs"].swapaxes(1, 2)
+        size = sum(map(np.abs, _addends(pool, draw)), np.abs(contract.alpha * true_sums))
+        low, high = _unbounded(low, high, size > contract.accumulator.largest)
+    return Expected(unrounded=value, value=value, low=low, high=high)
 
 
 def _wrap(values: Array, element: ElementType) -> Array:
@@ -58,15 +64,16 @@ def _of_exact_sums(pool: Pool, draw: Draw) -> Expected:
     """One right value, unless alpha, an addend or a scale may make it round, or the sums may drift."""
     contract = pool.contract
     lhs, rhs = draw.scaled(pool.lhs), draw.scaled(pool.rhs)
-    total = lhs @ rhs.swapaxes(1, 2) if draw.is_finite else float_product(lhs, rhs)
+    total = sums = lhs @ rhs.swapaxes(1, 2) if draw.is_finite else float_product(lhs, rhs)
     addends, slack = _addends(pool, draw), None
     # A·B alone is exact, or else a sum of two terms whose one rounding is that of the result.
-    if contract.alpha != 1 or draw.values.keys() != {"lhs", "rhs"}:
+    is_scaled = any(side.scale_name in draw.values for side in pool.scaled_sides)
+    if contract.alpha != 1 or addends or is_scaled or not draw.is_proved:
         total, slack = sum(addends, contract.alpha * total), placement_slack(pool, draw)
     if contract.sums_drift:
         drift = drift_slack(pool, lhs, rhs, addends_size=sum(map(np.abs, addends), np.zeros(1)))
         slack = drift if slack is None else slack + drift
-    return _finished(pool, total, slack)
+    return _finished(pool, total, slack, _stepwise(pool, draw, sums, slack))
 
 
 def _of_rounded_sums(pool: Pool, draw: Draw) -> Expected:
@@ -79,21 +86,33 @@ def _of_rounded_sums(pool: Pool, draw: Draw) -> Expected:
     total = sum(addends, contract.alpha * sums)
     products_size = np.abs(lhs) @ np.abs(rhs).swapaxes(1, 2)
     size = sum(map(np.abs, addends), abs(contract.alpha) * products_size)
-    expected = _finished(pool, total, slack=summation_slack(pool, draw, size, products_size))
-    return expected._replace(error_unit=size * 2.0**-contract.accumulator.precision)
+    slack = summation_slack(pool, draw, size, products_size)
+    stepwise = _stepwise(pool, draw, sums, slack)
+    narrowest = contract.result if stepwise else contract.accumulator
+    return _finished(pool, total, slack, stepwise)._replace(error_unit=size * 2.0**-narrowest.precision)
+
+
+def _stepwise(pool: Pool, draw: Draw, sums: Floats, slack: Floats | None) -> Range | None:
+    has_steps = pool.config.alpha != 1 or bool(pool.addends)
+    return stepwise_range(pool, draw, sums, slack) if pool.contract.may_round_each_step and has_steps else None
 
 
 def _addends(pool: Pool, draw: Draw) -> list[Floats]:
     return [addend.factor * draw.values[addend.name] for addend in pool.addends if addend.name in draw.values]
 
 
-def _finished(pool: Pool, total: Floats, slack: Floats | None) -> Expected:
-    """Activate and truncate `total` ± `slack`, and widen the range by what the allowances give away."""
+def _finished(pool: Pool, total: Floats, slack: Floats | None, stepwise: Range | None) -> Expected:
+    """Activate and truncate `total` ± `slack`, and widen the range by what the dialect and the allowances give away."""
     contract, result = pool.contract, pool.contract.result
     least = most = unrounded = pool.epilogue.activate(total)
+    if stepwise:  # An overflow on the way may meet an infinity of the other sign.
+        may_be_nan = (np.isnan(stepwise.least) | np.isnan(stepwise.most)) & ~np.isnan(total)
+        slack = np.where(may_be_nan, np.inf, 0 if slack is None else slack)
     if slack is not None:
         # The last step rounds to the accumulator's type, unless the kernel works in a wider one.
         least, most = total - slack, total + slack
+        if stepwise:
+            least, most = np.minimum(least, stepwise.least), np.maximum(most, stepwise.most)
         least = pool.epilogue.activate(np.minimum(least, round_to(least, contract.accumulator)))
         most = pool.epilogue.activate(np.maximum(most, round_to(most, contract.accumulator)))
     low = high = value = round_to(unrounded, result)

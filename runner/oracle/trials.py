@@ -4,14 +4,18 @@ import hashlib
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from generators.config import GemmConfig, problems
-from generators.signature import Signature, Tensor, signature
+from generators.constant import stored_values
+from generators.signature import TENSORS_OF_LHS, Signature, Tensor, signatures
 from runner.oracle.compare import Comparison, compare
 from runner.oracle.contract import Contract
 from runner.oracle.draw import Draw
+from runner.oracle.fixed import against_ones, with_constant, with_indices, with_lhs_of
 from runner.oracle.kernel import Call, Kernel, check_results
 from runner.oracle.layout import lay_out
 from runner.oracle.numbers import Array, Floats, Rng
@@ -19,12 +23,18 @@ from runner.oracle.patterns import FLOAT_PATTERNS, INTEGER_PATTERNS, PATTERNS
 from runner.oracle.pool import Assignment, Pool
 from runner.oracle.reference import Expected, expect
 from runner.oracle.variations import Variation, decoys, in_range_of_alpha, unchanged, uncovering, with_storable_scales
+from runner.oracle.zero_points import with_storable_zero_points
 
 _RUN_WITHOUT_PRODUCTS = ("dense", "integers")  # The other patterns have nothing to draw if a size is 0.
 _WITH_DECOY = ("dense", "integers")
 _NARROW_RESULT_BITS = 8  # A result of no more may hide one value of a dense sum, so `selection` gets a decoy too.
 _RANDOM = ("realistic", "integers")  # These aim no value at any element, so they need not look past what is hidden.
 _SEED_BYTES = 16
+
+
+class Problem(NamedTuple):
+    pool: Pool
+    tensors: Signature
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,19 +46,38 @@ class Part:
     draw: Draw
     assignment: Assignment
     expected: Expected
-    arguments: list[Array]
+    arguments: list[Array]  # One for each of `tensors.arguments`.
 
     @classmethod
-    def of(cls, pool: Pool, tensors: Signature, draw: Draw, rng: Rng) -> "Part":
-        assignment = Assignment.random(pool, rng)
-        return cls(
-            pool=pool,
-            tensors=tensors,
-            draw=draw,
-            assignment=assignment,
-            expected=expect(pool, draw),
-            arguments=[lay_out(pool, draw, assignment, tensor, rng) for tensor in tensors.arguments],
+    def of(cls, pool: Pool, tensors: Signature, draw: Draw, rng: Rng, lhs_of: "Part | None" = None) -> "Part":
+        """`lhs_of` is another problem of the group, whose A this one shares."""
+        assignment, shared = Assignment.random(pool, rng), {}
+        if lhs_of:
+            assignment = assignment._replace(rows=lhs_of.assignment.rows)
+            pairs = zip(lhs_of.tensors.arguments, lhs_of.arguments, strict=True)
+            shared = {tensor.name: array for tensor, array in pairs if tensor.name in TENSORS_OF_LHS}
+        stored = draw.as_stored(pool.sides) if pool.lhs.zero_point or pool.rhs.zero_point else draw
+        arguments = [
+            shared[tensor.name] if tensor.name in shared else lay_out(pool, stored, assignment, tensor, rng)
+            for tensor in tensors.arguments
+        ]
+        expected = expect(pool, draw)
+        return cls(pool=pool, tensors=tensors, draw=draw, assignment=assignment, expected=expected, arguments=arguments)
+
+    @cached_property
+    def inputs(self) -> list[Array]:
+        """One for each of `tensors.inputs`."""
+        arguments, config = iter(self.arguments), self.pool.config
+        return [stored_values(config, each) if each.is_constant else next(arguments) for each in self.tensors.inputs]
+
+    def as_matrices(self, result: Array) -> Array:
+        """With the axes batch, row and column, whichever the result has, and in whatever order."""
+        return (result.swapaxes(-1, -2) if self.pool.config.transposed_result else result).reshape(
+            self.assignment.shape
         )
+
+    def as_stored(self, matrices: Array) -> Array:
+        return (matrices.swapaxes(1, 2) if self.pool.config.transposed_result else matrices).reshape(self.result.shape)
 
     @property
     def result(self) -> Tensor:
@@ -64,21 +93,43 @@ class Part:
         hidden = self.pool.epilogue.hides(np.arange(rows)[:, None], np.arange(columns))
         values: Floats = table[np.ix_(*self.assignment)]
         values[:, hidden] = 0
-        return values.reshape(self.result.shape)
+        return self.as_stored(values)
 
 
 @dataclass(frozen=True)
 class Trial:
     pattern: str
     parts: Sequence[Part]
+    leader: int | None = None  # In a group that shares A, the problem that it was drawn for.
+
+    @classmethod
+    def of(
+        cls, pattern: str, problems: Sequence[Problem], draws: Sequence[Draw], rng: Rng, leader: int | None = None
+    ) -> "Trial":
+        """If there is a `leader`, the other problems get its A."""
+        if leader is None:
+            return cls(pattern, [Part.of(*problem, draw, rng) for problem, draw in zip(problems, draws, strict=True)])
+        leading = Part.of(*problems[leader], draws[leader], rng)
+        parts = [
+            leading if number == leader else Part.of(*problem, with_lhs_of(leading.draw, draw), rng, lhs_of=leading)
+            for number, (problem, draw) in enumerate(zip(problems, draws, strict=True))
+        ]
+        return cls(pattern, parts, leader)
+
+    def passed(self) -> Iterator[tuple[Part, Tensor, Array]]:
+        """The kernel's arguments. A shared A comes once."""
+        for number, part in enumerate(self.parts):
+            for tensor, array in zip(part.tensors.arguments, part.arguments, strict=True):
+                if tensor.problem == number:
+                    yield part, tensor, array
 
     @property
     def arguments(self) -> list[Array]:
-        return [argument for part in self.parts for argument in part.arguments]
+        return [array for _, _, array in self.passed()]
 
     def compare(self, results: Sequence[Array]) -> list[Comparison]:
         return [
-            compare(part.pool, part.expected, part.assignment, result)
+            compare(part.pool, part.expected, part.assignment, part.as_matrices(result))
             for part, result in zip(self.parts, results, strict=True)
         ]
 
@@ -99,14 +150,19 @@ class Trials:
     def __init__(self, config: GemmConfig, contract: Contract) -> None:
         self.config, self.contract = config, contract
         self.patterns = tuple(FLOAT_PATTERNS if contract.accumulator.is_float else INTEGER_PATTERNS)
-        self._problems = [(Pool.of(problem, contract), signature(problem)) for problem in problems(config)]
+        self._problems = [
+            Problem(Pool.of(problem, contract, tensors), tensors)
+            for problem, tensors in zip(problems(config), signatures(config), strict=True)
+        ]
 
     def of(self, name: str) -> Iterator[Trial]:
         """Those of one pattern. Call this, and all that uses a trial, with numpy's floating-point warnings off."""
         seed = hashlib.sha256(f"{self.config.id} {name}".encode()).digest()[:_SEED_BYTES]
         rng = np.random.default_rng(int.from_bytes(seed))
         streams = [
-            PATTERNS[name](pool, rng) if pool.has_products or name in _RUN_WITHOUT_PRODUCTS else iter(())
+            itertools.chain(PATTERNS[name](pool, rng), against_ones(PATTERNS[name], pool, rng))
+            if pool.has_products or name in _RUN_WITHOUT_PRODUCTS
+            else iter(())
             for pool, _ in self._problems
         ]
         first_pool, _ = self._problems[0]  # All have the same options.
@@ -115,22 +171,29 @@ class Trials:
         of_every_draw = [] if name in _RANDOM else uncovering(first_pool.epilogue)
         for draws in itertools.zip_longest(*streams):
             variations = *of_first_draw, *of_every_draw
-            layout_state = rng.bit_generator.state if variations else {}
-            yield Trial(name, self._parts(draws, unchanged, rng))
-            for variation in variations:
-                rng.bit_generator.state = layout_state
-                yield Trial(name, self._parts(draws, variation, rng))
+            for leader in self._leaders(draws):
+                layout_state = rng.bit_generator.state if variations else {}
+                yield Trial.of(name, self._problems, self._completed(draws, unchanged, rng), rng, leader)
+                for variation in variations:
+                    rng.bit_generator.state = layout_state
+                    yield Trial.of(name, self._problems, self._completed(draws, variation, rng), rng, leader)
             of_first_draw = []
 
-    def _parts(self, draws: Sequence[Draw | None], variation: Variation, rng: Rng) -> list[Part]:
+    def _leaders(self, draws: Sequence[Draw | None]) -> Sequence[int | None]:
+        """Problems that share A take turns to have the one that was drawn for them."""
+        if self.config.shared_lhs and self.config.groups:
+            return [number for number, draw in enumerate(draws) if draw]
+        return [None]
+
+    def _completed(self, draws: Sequence[Draw | None], variation: Variation, rng: Rng) -> list[Draw]:
         """A problem of a group that has run out of draws multiplies ones by zeros."""
-        parts = []
-        for (pool, tensors), drawn in zip(self._problems, draws, strict=True):
+        completed = []
+        for (pool, _), drawn in zip(self._problems, draws, strict=True):
             draw = drawn or Draw.of(pool.lhs, np.ones(pool.lhs.shape), np.zeros(pool.rhs.shape))
-            parts.append(
-                Part.of(pool, tensors, with_storable_scales(pool, variation(pool, in_range_of_alpha(pool, draw))), rng)
-            )
-        return parts
+            draw = with_storable_scales(pool, variation(pool, in_range_of_alpha(pool, draw)))
+            draw = with_indices(pool, with_storable_zero_points(pool, draw, rng), rng)
+            completed.append(with_constant(pool, draw))
+        return completed
 
 
 @np.errstate(all="ignore")

@@ -40,8 +40,9 @@ def verify(
 ) -> Verdict:
     """Judge `kernel(a, b)`, which takes and returns numpy arrays, laid out as the config says.
 
-    Options add arguments in the order `a, b, a_scale, b_scale, c, bias`. A grouped kernel takes the
-    arguments of each problem in turn and returns a sequence. `allow` names allowances, and
+    Options add arguments in the order `a, b, b_index, a_zero_point, b_zero_point, a_scale, b_scale, c, bias,
+    row_bias`. A constant `b` is passed like any other. A grouped kernel takes the arguments of each problem
+    in turn, but a shared A only for the first, and returns a sequence. `allow` names allowances, and
     `reference` is the precision, "f64" or "f32", of the reference for realistic data.
     `repeat` is the number of calls on each set of operands, to find a kernel that is only sometimes wrong.
     """

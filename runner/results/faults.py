@@ -19,6 +19,7 @@ class Fault(StrEnum):
     NAN_TRUNCATED_TO_ZERO = "nan-truncated-to-zero"
     FLUSHES_F16 = "flushes-f16"
     PRODUCTS_LOST = "products-lost"
+    SUMS_IN_RESULT_TYPE = "sums-in-result-type"
     UNSIGNED_SUM_SATURATES = "unsigned-sum-saturates"
     F8_BLOCKS_INTERLEAVED = "f8-blocks-interleaved"
     SPARSE_B_MISPLACED = "sparse-b-misplaced"

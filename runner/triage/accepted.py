@@ -16,11 +16,14 @@ _Range = tuple[int, int]  # The least and the greatest of a run of bit patterns.
 def accepted_words(part: Part) -> str:
     """A line per element, of pairs of hexadecimal words: the ends of each range of right bit patterns."""
     element = part.result.element
+    low, high = part.full_size(part.expected.low), part.full_size(part.expected.high)
     if element.is_float:
-        low, high = part.full_size(part.expected.low), part.full_size(part.expected.high)
         lines = _float_ranges(low.ravel(), high.ravel(), element)
     else:
-        lines = [[(word, word)] for word in _words(part.expected_result().ravel(), element)]
+        words, is_open = _words(part.expected_result().ravel(), element), np.isinf(low.ravel()).tolist()
+        lines = [
+            [(0, 2**element.bits - 1) if open else (word, word)] for word, open in zip(words, is_open, strict=True)
+        ]
     digits = element.bits // 4
     return "".join(" ".join(f"{word:0{digits}x}" for ends in ranges for word in ends) + "\n" for ranges in lines)
 

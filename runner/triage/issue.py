@@ -78,6 +78,8 @@ def _values(trial: Trial) -> list[str]:
         lines.append(f"expected = {_shown(part.expected_result())}")
     if trial.pattern == "realistic":
         why = "With any order of summation,"
+    elif not all(part.draw.is_proved for part in trial.parts):
+        why = "Each sum is exact in any order, or is held to the worst case of any order, so"
     else:
         why = "No sum of these operands rounds, in any order, so"
     return [f"{why} the right result is known. The reproducer uses:", _fenced("\n".join(lines))]

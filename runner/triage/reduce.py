@@ -1,13 +1,15 @@
 """Shrinks a finding's sizes, options and flags, for as long as its failure stays the same one."""
 
 import contextlib
+import math
 import time
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from generators.config import GemmConfig, types_of
+from generators.config import GemmConfig, problems, types_of
 from generators.errors import InputError
+from generators.operations.operation import Count
 from generators.options import OPTIONS
 from generators.suite.case import Pipeline
 from generators.type_spellings import type_fields
@@ -16,6 +18,8 @@ from runner.results.failure import AuditRule, Diagnosis, Violation
 from runner.triage.finding import Finder, Finding
 
 Changes = dict[str, Any]  # Fields of a config.
+
+_COUNTS = [option.field for option in OPTIONS if isinstance(option, Count)]
 
 
 def reduce(finder: Finder, finding: Finding, seconds: float) -> Finding:
@@ -86,27 +90,39 @@ def _steps(finding: Finding) -> Iterator[Job]:
 
 def _smaller(config: GemmConfig) -> Iterator[Changes]:
     """The boldest steps first. Powers of two keep a case aligned, and one more keeps it ragged."""
+    alone: Changes = {"groups": (), "shared_lhs": problems(config)[0].shared_lhs}
     for m, n, k in config.groups:
-        yield {"M": m, "N": n, "K": k, "groups": ()}
+        yield {"M": m, "N": n, "K": k} | alone
     if config.groups:
-        yield {"groups": ()}
+        yield alone
     sizes = {"M": config.M, "N": config.N, "K": config.K, "batch": config.batch or 0}
     for limit in (2, 4, 16):
-        yield {name: limit for name, size in sizes.items() if size > limit}
+        yield _in_all_problems(config, {name: limit for name, size in sizes.items() if size > limit})
     side = (config.symmetric or "").partition("-")[0]
     square = {"left": ("M", "K"), "right": ("N", "K")}.get(side, ())  # These shrink together.
     for name, size in sizes.items():
         half = size // 2
         for smaller in sorted({1, 2, 3, 4, 8, 16, 17, 32, 64, half, half | 1}):
             if 0 < smaller < size:
-                yield dict.fromkeys(square if name in square else [name], smaller)
+                yield _in_all_problems(config, dict.fromkeys(square if name in square else [name], smaller))
+    for field in _COUNTS:
+        yield from ({field: smaller} for smaller in (1, 2, 4, 16) if smaller < (getattr(config, field) or 0))
+
+
+def _in_all_problems(config: GemmConfig, sizes: Changes) -> Changes:
+    """Problems that share A have the same M and K, so they shrink together."""
+    if not config.shared_lhs:
+        return sizes
+    limits = [sizes.get(name, math.inf) for name in "MNK"]
+    return sizes | {"groups": [tuple(map(min, shape, limits)) for shape in config.groups]}
 
 
 def _simpler(config: GemmConfig) -> Iterator[Changes]:
     defaults = {option.field: option.default for option in OPTIONS}
     yield defaults | {"tA": "N", "tB": "N"}
     yield from ({field: default} for field, default in defaults.items())
-    yield {"batch": None, "shared_rhs": False}
+    yield {field: defaults[field] for field in ("batch", "shared_lhs", "shared_rhs", "gathered_rhs")}
+    yield {"dynamic": "", "assumed_multiple": None}
     yield from ({"groups": config.groups[:n] + config.groups[n + 1 :]} for n in range(len(config.groups)))
     yield from ({"dynamic": config.dynamic.replace(letter, "")} for letter in config.dynamic)
     yield from ({"tA": "N"}, {"tB": "N"})

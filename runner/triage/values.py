@@ -4,7 +4,6 @@
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -13,8 +12,9 @@ from generators.errors import InputError
 from runner.oracle.contract import Contract
 from runner.oracle.draw import Draw
 from runner.oracle.faults.fitting import is_predicted_by_some_model
+from runner.oracle.fixed import as_gathered
 from runner.oracle.kernel import CallError, Kernel
-from runner.oracle.trials import Part, Trial, Trials
+from runner.oracle.trials import Part, Problem, Trial, Trials
 from runner.results.failure import INPUTS_PATTERN, Failure, Hazard, Stage
 
 _MOST_TRIES = 300  # B comes last, and gets as many again so that A cannot use up its share.
@@ -65,7 +65,8 @@ def _edits(trial: Trial) -> Iterator[tuple[int, str, slice, float]]:
     """A problem, a tensor, places in it and a value for them: ever shorter runs of 0, and then each 1."""
     for problem, part in enumerate(trial.parts):
         addends = [addend.name for addend in part.pool.addends if addend.name in part.draw.values]
-        for name in (*addends, "lhs", "rhs"):
+        operands = ["lhs"] if trial.leader in (None, problem) else []
+        for name in (*addends, *operands, *(["rhs"] if part.pool.constant is None else [])):
             size = part.draw.values[name].size
             run = 1 << (size - 1).bit_length()
             while run >= max(1, size // _FINEST_SHARE):
@@ -85,8 +86,10 @@ def _edited(part: Part, name: str, places: slice, value: float) -> Draw | None:
     values = values.copy()
     values.flat[places] = value
     if side := part.pool.side_named(name):
+        if value and side.zero_point:  # The operand's type may not hold 1 more than that.
+            return None
         values = side.mirrored(values)
-    return replace(part.draw, values=part.draw.values | {name: values})
+    return as_gathered(part.pool, part.draw.changed({name: values}))
 
 
 def _stays_exact_with_ones(part: Part) -> bool:
@@ -99,9 +102,9 @@ def _stays_exact_with_ones(part: Part) -> bool:
 
 
 def _with_draw(trial: Trial, problem: int, draw: Draw) -> Trial:
-    parts = list(trial.parts)
-    parts[problem] = Part.of(parts[problem].pool, parts[problem].tensors, draw, np.random.default_rng(0))
-    return Trial(trial.pattern, parts)
+    problems = [Problem(part.pool, part.tensors) for part in trial.parts]
+    draws = [draw if number == problem else part.draw for number, part in enumerate(trial.parts)]
+    return Trial.of(trial.pattern, problems, draws, np.random.default_rng(0), trial.leader)
 
 
 def _shows(failure: Failure, kernel: Kernel, trial: Trial) -> bool:

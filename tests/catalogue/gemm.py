@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from generators.config import problems, types_of
-from generators.signature import signature
+from generators.signature import signatures
 
 
 def unchanged(value):
@@ -25,6 +25,24 @@ def round_tf32(values):
     bits = values.view(np.uint32)
     rounded = (bits + 0xFFF + (bits >> 13 & 1)) & 0xFFFFE000
     return np.where(np.isnan(values), values, rounded.view(np.float32))
+
+
+def inside(whole, margin, rank):
+    """Of the last `rank` axes."""
+    return whole[(..., *[slice(margin, size - margin) for size in whole.shape[whole.ndim - rank :]])]
+
+
+def gather(table, indices):
+    return table[indices]
+
+
+def centre(values, zero_points):
+    """Values are (batch, rows, K), and zero points (batch, rows, 1) or a scalar. Both are as they are stored."""
+    return values.astype(np.int64) - zero_points.astype(np.int64)
+
+
+def transposed(result):
+    return result.swapaxes(1, 2)
 
 
 def scale(values, scales, block):
@@ -72,6 +90,9 @@ class Gemm:
 
     stored_a: Callable = unchanged  # As passed: in its own type and layout.
     stored_b: Callable = unchanged
+    inside: Callable = inside
+    gather: Callable = gather
+    centre: Callable = centre
     mirror: Callable = mirror
     round_tf32: Callable = round_tf32
     exponents: Callable = decode_exponents  # Takes E8M0 scales, as (batch, rows, blocks).
@@ -84,24 +105,26 @@ class Gemm:
     accumulate: Callable = plus
     blend: Callable = blend
     bias: Callable = plus
-    # In place of the four steps above: takes A, B, alpha, and the addends times their factors.
+    row_bias: Callable = plus  # It has the shape (M, 1).
+    # In place of the five steps above: takes A, B, alpha, and the addends times their factors.
     whole_sum: Callable | None = None
     relu: Callable = relu
     mask: Callable = np.tril
     truncate: Callable = truncate
+    transposed: Callable = transposed
     out: Callable = unchanged
     around: Callable = unchanged  # Takes the whole kernel, and returns another.
     widen: bool = False  # Work in f64 or i64, whatever the accumulator's type.
     round_scalars: bool = True  # To the accumulator's type, even then.
 
     def kernel(self, config):
-        parts = [(problem, signature(problem)) for problem in problems(config)]
+        parts = list(zip(problems(config), signatures(config), strict=True))
 
         @np.errstate(all="ignore")
         def run(*arguments):
-            remaining, results = iter(arguments), []
-            for problem, tensors in parts:
-                inputs = {tensor.name: next(remaining) for tensor in tensors.arguments}
+            remaining, results, inputs = iter(arguments), [], {}
+            for number, (problem, tensors) in enumerate(parts):
+                inputs |= {tensor.name: next(remaining) for tensor in tensors.inputs if tensor.problem == number}
                 results.append(self._solve(problem, inputs).reshape(tensors.results[0].shape))
             return results if config.groups else results[0]
 
@@ -113,14 +136,20 @@ class Gemm:
         if self.widen:
             dtype = np.dtype(np.float64 if types.accumulator.is_float else np.int64)
         inputs = inputs | {"lhs": self.stored_a(inputs["lhs"]), "rhs": self.stored_b(inputs["rhs"])}
+        if config.gathered_rhs:
+            tables = ["rhs", "rhs_scale", *["rhs_zero_point"] * (config.rhs_zero_point == "row")]
+            inputs |= {name: self.gather(inputs[name], inputs["rhs_index"]) for name in tables if name in inputs}
         a = self._operand(config, inputs, "lhs", types.lhs).astype(dtype)
         b = self._operand(config, inputs, "rhs", types.rhs).astype(dtype).swapaxes(1, 2)
-        c = inputs["c"].reshape(len(a), config.M, config.N).astype(dtype) if "c" in inputs else None
+        batch = 1 if config.batch is None else config.batch
+        a = np.repeat(a, batch, axis=0) if config.shared_lhs and config.batch is not None else a
+        c = inputs["c"].reshape(batch, config.M, config.N).astype(dtype) if "c" in inputs else None
         bias = inputs["bias"].reshape(config.N).astype(dtype) if config.bias else None
+        row_bias = inputs["row_bias"].reshape(config.M, 1).astype(dtype) if config.row_bias else None
         scalars = np.array([config.alpha, 1 if config.accumulate else config.beta or 0])
         alpha, beta = scalars.astype(types.accumulator.dtype if self.round_scalars else dtype).astype(dtype)
         if self.whole_sum:
-            addends = ([beta * c] if beta else []) + ([bias] if config.bias else [])
+            addends = [each for each in (beta * c if beta else None, bias, row_bias) if each is not None]
             sums = self.whole_sum(self.a(a), self.b(b), alpha, addends).astype(dtype)
         else:
             sums = self._sums(config, inputs, self.a(a), self.b(b)).astype(dtype)
@@ -130,25 +159,30 @@ class Gemm:
                 sums = self.blend(sums, alpha, beta, c)
             if config.bias:
                 sums = self.bias(sums, bias)
+            if config.row_bias:
+                sums = self.row_bias(sums, row_bias)
         if config.relu:
             sums = self.relu(sums)
         if config.causal:
             sums = self.mask(sums)
-        return self.out(self.truncate(sums.astype(types.accumulator.dtype), types.result.dtype))
+        result = self.truncate(sums.astype(types.accumulator.dtype), types.result.dtype)
+        return self.out(self.transposed(result) if config.transposed_result else result)
 
     def _sums(self, config, inputs, a, b):
         if not self.scaled_dot:
             return self.dot(a, b)
-        a_scales = self.exponents(inputs["lhs_scale"].reshape(len(a), config.M, -1))
+        a_scales = self.exponents(inputs["lhs_scale"].reshape(-1, config.M, inputs["lhs_scale"].shape[-1]))
         b_scales = self.exponents(inputs["rhs_scale"].reshape(len(b), config.N, -1))
         return self.scaled_dot(a, b, a_scales, b_scales.mT)
 
     def _operand(self, config, inputs, name, element):
         """As (batch, rows, K), where the rows of B are its columns."""
         left = name == "lhs"
-        batch = 1 if config.batch is None or (config.shared_rhs and not left) else config.batch
+        batch = 1 if config.batch is None or getattr(config, f"shared_{name}") else config.batch
         rows, block = (config.M, config.lhs_scale) if left else (config.N, config.rhs_scale)
         values = inputs[name]
+        if margin := getattr(config, f"sliced_{name}"):
+            values = self.inside(values, margin, rank=1 if config.vector == name else 2)
         if (config.symmetric or "").startswith("left" if left else "right"):
             values = self.mirror(values, config.symmetric.endswith("upper"))
         if config.tA == "N" if left else config.tB == "T":
@@ -157,6 +191,9 @@ class Gemm:
             values = values.reshape(batch, config.K, rows).swapaxes(1, 2)
         if element.name == "tf32":
             values = self.round_tf32(values)
+        if per := getattr(config, f"{name}_zero_point"):
+            zero_points = inputs[f"{name}_zero_point"]
+            values = self.centre(values, zero_points.reshape(batch, rows, 1) if per == "row" else zero_points)
         if not block or self.scaled_dot:
             return values
         block, blocks = (max(config.K, 1), 1) if block == "row" else (block, -(-config.K // block))

@@ -14,8 +14,8 @@ from runner.compiler.cache import digest
 from runner.compiler.dumping import FLOW_MODULE
 
 # Each reads MLIR's custom form, and its generic one.
-_FUNCTION = r'\n\s*(?:util\.func public @|"util\.func".*sym_name = ")(\w+)((?s:.*?))util\.return'
-_DISPATCH = r'flow\.dispatch(?: \{?|".*entry_points = \[)@(\w+)::'
+_FUNCTION = r'\n\s*(?:util\.func public @|"util\.func".*sym_name = ")([\w$]+)((?s:.*?))util\.return'
+_DISPATCH = r'flow\.dispatch(?: \{?|".*entry_points = \[)@([\w$]+)::'
 
 
 def read_evidence(isa: InstructionSet, dumps: Mapping[str, str], functions: Sequence[str]) -> dict[str, Evidence]:
@@ -31,7 +31,8 @@ def read_evidence(isa: InstructionSet, dumps: Mapping[str, str], functions: Sequ
     def evidence_for(function: str) -> Evidence:
         if function not in bodies:
             return Evidence(unreadable=f"the compiler did not show which dispatches {function} calls")
-        called = list(dict.fromkeys(re.findall(_DISPATCH, bodies[function])))
+        # For torch and ONNX, the function only waits for another, which does the work.
+        called = list(dict.fromkeys(re.findall(_DISPATCH, bodies[function] + bodies.get(f"{function}$async", ""))))
         if missing := [name for name in called if name not in by_executable]:
             return Evidence(unreadable=f"the compiler dumped no {isa.code.suffix} code for {missing[0]}")
         return Evidence(tuple(dispatch for name in called for dispatch in by_executable[name]))

@@ -46,14 +46,17 @@ def _fewest_terms(kept: ElementType, dispatch: Dispatch, depth: int) -> int:
 def _holds_integer_sums(kept: ElementType, config: GemmConfig, terms: int) -> bool:
     """Either they cannot overflow, or they wrap and keep all the bits that reach the result."""
     types = types_of(config)
-    largest_sum = terms * _magnitude(types.lhs) * _magnitude(types.rhs)
+    largest_sum = terms * _magnitude(types.lhs, config.lhs_zero_point) * _magnitude(types.rhs, config.rhs_zero_point)
     if kept.is_float:
         return largest_sum <= 1 << kept.precision
-    value_bits = kept.precision if types.lhs.signed or types.rhs.signed else kept.bits
+    is_signed = types.lhs.signed or types.rhs.signed or config.lhs_zero_point or config.rhs_zero_point
+    value_bits = kept.precision if is_signed else kept.bits
     return largest_sum < 1 << value_bits or kept.bits >= _bits_that_count(config)
 
 
-def _magnitude(element: ElementType) -> int:
+def _magnitude(element: ElementType, zero_point: str | None) -> int:
+    if zero_point:
+        return (1 << element.bits) - 1
     return int(element.largest) + 1 if element.signed else int(element.largest)
 
 

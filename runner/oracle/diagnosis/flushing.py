@@ -1,11 +1,10 @@
 """Subnormals that are taken for zero. That is named if it predicts the patterns that have them."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 
 import numpy as np
 
-from generators.signature import signature
+from generators.signature import signature, signatures
 from runner.oracle.allowances import ALLOWANCES, granted
 from runner.oracle.contract import Contract
 from runner.oracle.diagnosis.guess import Guess, predicts
@@ -20,7 +19,15 @@ FLUSHED = "are flushed to zero"  # In the text of every such cause.
 
 _PATTERNS = ("operand-range", "result-range")
 _FLUSHES = tuple(name for name, allowance in ALLOWANCES.items() if allowance.flushes)
-_INPUTS = {"lhs": "A", "rhs": "B", "lhs_scale": "A's scales", "rhs_scale": "B's scales", "c": "C", "bias": "the bias"}
+_INPUTS = {
+    "lhs": "A",
+    "rhs": "B",
+    "lhs_scale": "A's scales",
+    "rhs_scale": "B's scales",
+    "c": "C",
+    "bias": "the bias",
+    "row_bias": "the bias of the rows",
+}
 
 
 def flushed_inputs(examination: Examination, kernel: Kernel) -> Diagnosis | None:
@@ -48,8 +55,9 @@ def allowance_hint(examination: Examination, kernel: Kernel, diagnosis: Diagnosi
 def _guesses(examination: Examination) -> Iterator[tuple[str, Guess]]:
     """Those that claim least come first."""
     operands = "lhs", "rhs"
-    for tensor in signature(replace(examination.config, groups=())).arguments:
-        yield f"subnormals in {_INPUTS[tensor.name]}", _flushing([tensor.name])
+    for tensor in signatures(examination.config)[0].arguments:
+        if tensor.name in _INPUTS:
+            yield f"subnormals in {_INPUTS[tensor.name]}", _flushing([tensor.name])
     yield "subnormal operands", _flushing(operands)
     yield "subnormal inputs", _flushing(_INPUTS)
     yield "subnormal operands and results", _flushing(operands, results=True)

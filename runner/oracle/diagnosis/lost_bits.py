@@ -29,7 +29,7 @@ _FEWEST_SUM_BITS = 6  # No narrower sum is named.
 def lost_bits(examination: Examination, kernel: Kernel) -> Diagnosis | None:
     if "accumulator" in examination.failed:
         return _narrow_sums(examination, kernel)
-    if "selection" in examination.failed:
+    if "selection" in examination.failed and not examination.config.constant_rhs:  # Its bits cannot be varied.
         return _narrow_operands(examination, kernel)
     return None
 

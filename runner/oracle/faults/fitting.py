@@ -57,7 +57,7 @@ class Fitting:
 
 def overwriting_fits(trial: Trial, positions: Iterable[int]) -> tuple[Fit, ...]:
     """For the arguments at these positions, which calls have changed."""
-    arguments = [(part.pool, tensor) for part in trial.parts for tensor in part.tensors.arguments]
+    arguments = [(part.pool, tensor) for part, tensor, _ in trial.passed()]
     changed = [arguments[position] for position in positions]
     return tuple(Fit(faults=_names([model])) for model in MODELS if all(model.overwrites(*each) for each in changed))
 
@@ -69,7 +69,7 @@ def is_predicted_by_some_model(part: Part, result: Array) -> bool:
 
 
 def _misfit(part: Part, result: Array, wrong: Array, left: Array) -> Misfit:
-    first = int(np.argmax(left))
+    first = int(np.argmax(part.as_stored(left)))
     return Misfit(
         count=int(left.sum()),
         wrong=int(wrong.sum()),
@@ -79,8 +79,9 @@ def _misfit(part: Part, result: Array, wrong: Array, left: Array) -> Misfit:
 
 
 def _can_act_on_results(model: FaultModel, part: Part) -> bool:
-    acts_on_sums = model.loses_products(part.pool) or model.misfinishes(part.pool) or model.misstores(part.pool)
-    return acts_on_sums or (model.can_act(part.pool) and any(map(model.misreads, part.tensors.arguments)))
+    hooks = model.loses_products, model.sums_in, model.misfinishes, model.misstores
+    acts_on_sums = any(hook(part.pool) for hook in hooks)
+    return acts_on_sums or (model.can_act(part.pool) and any(map(model.misreads, part.tensors.inputs)))
 
 
 def _includes_any(models: _Models, others: Sequence[_Models]) -> bool:

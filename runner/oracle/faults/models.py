@@ -32,7 +32,7 @@ class Sums(NamedTuple):
 
 
 class FaultModel:
-    """By default it does nothing. A model overrides one pair of methods, or one of the last two."""
+    """By default it does nothing. A model overrides one pair of methods, or one of the last three."""
 
     fault: Fault
     depends_on_position = False  # Whether two equal rows of a tensor may fare differently.
@@ -67,6 +67,10 @@ class FaultModel:
 
     def loses_products(self, pool: Pool) -> bool:
         return False
+
+    def sums_in(self, pool: Pool) -> ElementType | None:
+        """The type that takes the accumulator's place."""
+        return None
 
 
 class OverwritesC(FaultModel):
@@ -275,6 +279,15 @@ class ProductsLost(FaultModel):
         return pool.config.accumulate
 
 
+class SumsInResultType(FaultModel):
+    """Products and sums are rounded to the type that a front end's matmul returns, in any order."""
+
+    fault = Fault.SUMS_IN_RESULT_TYPE
+
+    def sums_in(self, pool: Pool) -> ElementType | None:
+        return pool.contract.result if pool.contract.may_round_each_step else None
+
+
 class UnsignedSumSaturates(FaultModel):
     """Unsigned products are added to C as if it too were unsigned, and saturate. So no sum gets past −1."""
 
@@ -371,6 +384,7 @@ MODELS: tuple[FaultModel, ...] = (
     NanTruncatedToZero(),
     FlushesF16(),
     ProductsLost(),
+    SumsInResultType(),
     UnsignedSumSaturates(),
     F8BlocksInterleaved(),
     SparseBMisplaced(),

@@ -26,15 +26,16 @@ _Prediction = Callable[[Floats, tuple[Array, ...]], Array]
 def wrong_elements(part: Part, result: Array) -> Array:
     """A mask, with the axes batch, row and column."""
     wrong = np.ones(part.assignment.shape, bool)
-    _strike_out(wrong, part.pool, part.assignment, result, part.expected.accepts)
+    _strike_out(wrong, part.pool, part.assignment, part.as_matrices(result), part.expected.accepts)
     return wrong
 
 
 def unpredicted(part: Part, result: Array, wrong: Array, models: Sequence[FaultModel]) -> Array:
     """The mask `wrong`, without the elements that the models predict."""
     left, draw, assignment = wrong.copy(), part.draw, part.assignment
-    if any(model.depends_on_position for model in models):
-        if sum(math.prod(tensor.shape) for tensor in (*part.tensors.arguments, part.result)) > _MOST_UNPOOLED_VALUES:
+    result = np.ascontiguousarray(part.as_matrices(result))
+    if any(model.depends_on_position for model in models) or any(tensor.margin for tensor in part.tensors.inputs):
+        if sum(math.prod(tensor.shape) for tensor in (*part.tensors.inputs, part.result)) > _MOST_UNPOOLED_VALUES:
             return left
         draw, assignment = unpooled(draw, assignment)
     for prediction in _predictions(part, draw, assignment, models):
@@ -42,7 +43,7 @@ def unpredicted(part: Part, result: Array, wrong: Array, models: Sequence[FaultM
         if not left.any():
             return left
     for stored in _misstored_results(part, draw, assignment, models):
-        left &= result.reshape(left.shape) != stored
+        left &= result != stored
     return left
 
 
@@ -66,6 +67,9 @@ def _predictions(part: Part, draw: Draw, assignment: Assignment, models: Sequenc
         zeros = {side.name: np.zeros_like(draw.values[side.name]) for side in pool.sides}
         addends = {addend.name: draw.values[addend.name] for addend in pool.addends if addend.name in draw.values}
         yield _results_of(pool, replace(draw, values=zeros | addends), finishing)
+    for narrow in filter(None, (model.sums_in(pool) for model in models)):
+        contract = replace(pool.contract, accumulator=narrow, sum_bits=min(narrow.precision, pool.contract.sum_bits))
+        yield _results_of(replace(pool, contract=contract), replace(draw, is_proved=False), finishing)
     for seen in _misread_draws(part, draw, assignment, models):
         yield _results_of(pool, seen, finishing)
         if seen.exact_sums and pool.contract.accumulator.is_float:
@@ -108,23 +112,27 @@ def _misstored_results(part: Part, draw: Draw, assignment: Assignment, models: S
         batch, row, column = np.indices(assignment.shape, sparse=True)
         for seen in itertools.chain([draw], _misread_draws(part, draw, assignment, models)):
             values = expect(pool, seen).value[assignment.in_pool(batch, row, column)]
-            yield from model.stores(np.where(pool.epilogue.hides(row, column), 0, values))
+            right = part.as_stored(np.where(pool.epilogue.hides(row, column), 0, values))
+            yield from map(part.as_matrices, model.stores(right))
 
 
 def _misread_draws(part: Part, draw: Draw, assignment: Assignment, models: Sequence[FaultModel]) -> Iterator[Draw]:
     """Each tensor is read rightly or in one of the models' ways, and at least one is misread."""
     choices: dict[str, list[Array]] = {}
-    for tensor, argument in zip(part.tensors.arguments, part.arguments, strict=True):
+    draw = draw.as_stored(part.pool.sides)
+    for tensor, argument in zip(part.tensors.inputs, part.inputs, strict=True):
         misreading = [model for model in models if model.misreads(tensor)]
         if misreading and tensor.name in draw.values and argument.size:
             stored = pool_share(argument, tensor, assignment).astype(np.float32)  # That holds every narrow type.
-            wrongly = [in_draw_order(part.pool, tensor, each) for each in _misreadings(tensor, stored, misreading)]
+            wrongly = [
+                in_draw_order(part.pool, draw, tensor, each) for each in _misreadings(tensor, stored, misreading)
+            ]
             choices[tensor.name] = [draw.values[tensor.name], *wrongly]
     picks = itertools.product(*(range(len(each)) for each in choices.values()))
     # Models list their likeliest ways first. The very first pick reads every tensor rightly.
     for pick in sorted(picks, key=lambda pick: max(pick, default=0))[1:]:
         chosen = {name: choices[name][number].astype(np.float64) for name, number in zip(choices, pick, strict=True)}
-        yield replace(draw, values=draw.values | chosen)
+        yield draw.changed(chosen).as_stored(part.pool.sides, sign=-1)
 
 
 def _misreadings(tensor: Tensor, stored: Array, models: Sequence[FaultModel]) -> list[Array]:

@@ -10,8 +10,10 @@ from generators.sizes import ceil_div
 from runner.oracle.draw import Draw
 from runner.oracle.numbers import Array, Rng, lowest
 from runner.oracle.patterns.budget import addend_shares
+from runner.oracle.patterns.side_inputs import selecting
 from runner.oracle.patterns.zeros import with_zeros
 from runner.oracle.pool import Pool, Side
+from runner.oracle.zero_points import any_zero_points, centred
 
 _FEWEST_RESULTS = 64  # A smaller matrix is drawn again, or a fault could pass by luck.
 
@@ -50,6 +52,12 @@ def integers(pool: Pool, rng: Rng) -> Iterator[Draw]:
             # To a test that reads too few bits, these are zeros as well.
             values = draw.values[side.name]
             yield draw.changed({side.name: values - np.fmod(values, 2 ** (side.element.bits // 2))})
+            if side.zero_point:  # What is stored as zeros is then no zero.
+                zeros = np.zeros(side.shape)
+                yield _finish(pool, rng, zeros if side.is_lhs else lhs, rhs if side.is_lhs else zeros, largest_sum)
+        if pool.constant is not None and pool.epilogue.activations:  # It cannot be confined, but one value of it fits.
+            for _ in pool.draws(ceil_div(pool.K, pool.lhs.rows)):
+                yield Draw.of(pool.lhs, selecting(pool, rng, pool.lhs, np.ones(1)), np.zeros(pool.rhs.shape))
 
 
 def _operands(pool: Pool, rng: Rng) -> Iterator[tuple[Array, Array]]:
@@ -88,6 +96,9 @@ def _extremes(rng: Rng, side: Side, turn: int) -> Array:
 
 def _finish(pool: Pool, rng: Rng, lhs: Array, rhs: Array, largest_sum: int) -> Draw:
     draw = Draw({"lhs": pool.lhs.mirrored(lhs.astype(np.float64)), "rhs": pool.rhs.mirrored(rhs.astype(np.float64))})
+    for side in pool.sides:
+        if side.zero_point:
+            draw = centred(draw, side, any_zero_points(rng, side))
     for addend in pool.addends:
         draw.values[addend.name] = _anything(rng, pool.shape_of(addend), addend.element).astype(np.float64)
     if pool.epilogue.activations:

@@ -22,7 +22,7 @@ def realistic(pool: Pool, rng: Rng) -> Iterator[Draw]:
     The sums are not exact. The reference accepts the worst case of any order: see `bounds.summation_slack`.
     """
     stored = types_of(pool.config)
-    operands = (pool.lhs, stored.lhs), (pool.rhs, stored.rhs)
+    operands = [(side, side.element if side.zero_point else stored.operand(side.name)) for side in pool.sides]
     # Integers keep their size, so floats and scales make up for them.
     deviations = [1 if element.is_float else element.largest / _DEVIATIONS for _, element in operands]
     natural_sum = np.sqrt(max(pool.K, 1)) * np.prod(deviations)

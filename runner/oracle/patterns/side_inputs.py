@@ -1,4 +1,4 @@
-"""Addends and scales, with all their bits and from all of their range. In a sum's budget they get little of either."""
+"""Addends, scales and zero points, with all their bits and range. In a sum's budget they get little of either."""
 
 from collections.abc import Iterator
 
@@ -7,10 +7,13 @@ import numpy as np
 from generators.element_types import ElementType
 from generators.sizes import ceil_div
 from runner.oracle.draw import Draw
-from runner.oracle.numbers import Floats, Rng, ceil_log2, round_to
+from runner.oracle.numbers import Floats, Rng, ceil_log2, lowest, round_to
 from runner.oracle.operations import Addend
 from runner.oracle.patterns.exponents import every_scale
 from runner.oracle.pool import Pool, Side
+from runner.oracle.zero_points import any_zero_points, centred
+
+_DIFFERENCE_DRAWS = 4
 
 
 def side_inputs(pool: Pool, rng: Rng) -> Iterator[Draw]:
@@ -18,6 +21,8 @@ def side_inputs(pool: Pool, rng: Rng) -> Iterator[Draw]:
     for addend in pool.addends:
         yield from _lone_addends(pool, rng, addend)
     for side, other in pool.both_ways():
+        if side.zero_point:
+            yield from _every_difference(pool, rng, side, other)
         if side.scale and pool.contract.scale.is_exponent:
             yield from every_scale(pool, rng, side, other)
         elif side.scale:
@@ -59,13 +64,36 @@ def _lone_addends(pool: Pool, rng: Rng, addend: Addend) -> Iterator[Draw]:
 
 def scales_alone(pool: Pool, rng: Rng, side: Side, other: Side, *, scales: Floats, selectors: Floats) -> Draw:
     """The operand is all ones, and each row of the other selects one k of it. So a sum is a scale times a selector."""
-    rows = np.arange(other.rows)
-    places = rows if other.symmetric else pool.ends_first(rng).take(rows, mode="wrap")
-    selecting = np.zeros(other.shape)
-    selecting[:, rows, places] = selectors.take(rows, axis=-1, mode="wrap")
-    return Draw.of(side, np.ones(side.shape), selecting).changed(
-        {side.scale_name: np.broadcast_to(scales, side.scale_shape)}
-    )
+    draw = Draw.of(side, np.ones(side.shape), selecting(pool, rng, other, selectors))
+    return draw.changed({side.scale_name: np.broadcast_to(scales, side.scale_shape)})
+
+
+def selecting(pool: Pool, rng: Rng, side: Side, selectors: Floats) -> Floats:
+    """An operand with one of the selectors in each row, and zeros at every other k."""
+    rows = np.arange(side.rows)
+    places = rows if side.symmetric else pool.ends_first(rng).take(rows, mode="wrap")
+    values = np.zeros(side.shape)
+    values[:, rows, places] = selectors.take(rows, axis=-1, mode="wrap")
+    return values
+
+
+def _every_difference(pool: Pool, rng: Rng, side: Side, other: Side) -> Iterator[Draw]:
+    """Values and zero points from all of their type. A sum is one difference, which the accumulator holds.
+
+    At each end of the range, the difference needs one bit more than the type has. Last, every stored value is 0.
+    """
+    least, most = lowest(side.stored), int(side.stored.largest)
+    ends = [(most, least), (least, most)]
+    for values, zero_points in (
+        *(
+            (rng.integers(least, most + 1, side.shape), any_zero_points(rng, side))
+            for _ in pool.draws(_DIFFERENCE_DRAWS)
+        ),
+        *((np.full(side.shape, value), np.full(side.zero_point_shape, zero_point)) for value, zero_point in ends),
+        (np.zeros(side.shape), np.full(side.zero_point_shape, most)),
+    ):
+        draw = Draw.of(side, side.mirrored(values.astype(np.float64)), selecting(pool, rng, other, np.ones(1)))
+        yield centred(draw, side, zero_points.astype(np.float64))
 
 
 def scale_type(pool: Pool) -> ElementType:

@@ -1,0 +1,82 @@
+"""Operands that a pattern is not free to draw: a constant B, a B from a table, and an A that a group shares.
+
+The pattern draws as if it were free, and this puts in what has to be there. Where that pairs values which the
+pattern did not draw together, its proof is void. `placement.py` then decides for each element whether it is exact.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from generators.element_types import ELEMENT_TYPES
+from generators.signature import TENSORS_OF_LHS
+from runner.oracle.draw import INDEX, Draw
+from runner.oracle.numbers import Rng, normal_values
+from runner.oracle.patterns.side_inputs import scale_type
+from runner.oracle.patterns.window import Pattern
+from runner.oracle.pool import Pool
+
+_ZERO_OR_ONE = replace(ELEMENT_TYPES["ui4"], precision=1, largest=1)
+
+
+def against_ones(pattern: Pattern, pool: Pool, rng: Rng) -> Iterator[Draw]:
+    """Draws for the columns of a constant B that are all ones. There, each has just the sums that the pattern meant.
+
+    The pattern gets a B of one column, which can hold only 0 and 1, so it puts all bits and all range into A.
+    Then its zeros move to A.
+    """
+    if pool.constant is None or not pool.contract.accumulator.is_float or not pool.has_products:
+        return
+    column = replace(pool.rhs, element=_ZERO_OR_ONE, precision=1, shape=(1, 1, pool.K), zero_point=None)
+    shapes = {addend.name: pool.shape_of(addend) for addend in pool.addends} | {"rhs_scale": pool.rhs.scale_shape}
+    for draw in pattern(replace(pool, rhs=column), rng):
+        lhs = draw.values["lhs"]
+        values = {name: np.broadcast_to(draw.values[name], shapes[name]).copy() for name in shapes.keys() & draw.values}
+        values["lhs"] = pool.lhs.mirrored(np.where((draw.values["rhs"] == 0) & np.isfinite(lhs), 0, lhs))
+        values["rhs"] = np.ones(pool.rhs.shape)
+        if pool.rhs.zero_point:
+            values[pool.rhs.zero_point_name] = np.zeros(pool.rhs.zero_point_shape)
+        yield draw.changed(values)
+
+
+def with_indices(pool: Pool, draw: Draw, rng: Rng) -> Draw:
+    """Indices into B's table. Any may repeat, and the table's ends are likelier than the rest."""
+    entries = pool.config.gathered_rhs
+    if entries is None:
+        return draw
+    beyond = max(entries // 4, 1)
+    indices = rng.integers(-beyond, entries + beyond, (pool.batch, 1, 1)).clip(0, entries - 1)
+    return as_gathered(pool, draw.changed({INDEX: indices.astype(np.float64)}))
+
+
+def as_gathered(pool: Pool, draw: Draw) -> Draw:
+    """Batches with one index get the B of the first of them. A pattern's proof holds for any batch of B."""
+    if INDEX not in draw.values:
+        return draw
+    _, firsts, places = np.unique(draw.values[INDEX].ravel(), return_index=True, return_inverse=True)
+    names = [pool.rhs.name, pool.rhs.scale_name, pool.rhs.zero_point_name]
+    tables = {name: draw.values[name] for name in names if name in draw.values}
+    return draw.changed({name: table[firsts[places] % len(table)] for name, table in tables.items() if len(table)})
+
+
+def with_constant(pool: Pool, draw: Draw) -> Draw:
+    """A column whose scales would round it, as it is made ready to be multiplied, gets scales of 1."""
+    if pool.constant is None:
+        return draw
+    side, stored = pool.rhs, pool.constant
+    if INDEX in draw.values:
+        stored = stored.take(draw.values[INDEX].ravel().astype(int), axis=0, mode="wrap")
+    draw = replace(draw.changed({side.name: stored - draw.values.get(side.zero_point_name, 0)}), is_proved=False)
+    if side.scale_name not in draw.values:
+        return draw
+    scaled = draw.scaled(side)
+    rounds = (normal_values(scaled, scale_type(pool)) != scaled) & ~np.isnan(scaled)
+    scales = np.where(rounds.any(axis=2, keepdims=True), 1, draw.values[side.scale_name])
+    return draw.changed({side.scale_name: scales})
+
+
+def with_lhs_of(leader: Draw, draw: Draw) -> Draw:
+    own = {name: values for name, values in draw.values.items() if name not in TENSORS_OF_LHS}
+    shared = {name: values for name, values in leader.values.items() if name in TENSORS_OF_LHS}
+    return Draw(own | shared, exact_sums=leader.exact_sums and draw.exact_sums, is_proved=False)
