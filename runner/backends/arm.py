@@ -28,7 +28,7 @@ def _read_matrix(line: str) -> MatrixInstruction:
 
 
 _FLOATS = {"b": "f8", "h": "f16", "s": "f32", "d": "f64"}
-_LISTING = Listing(suffix=".s", function=r"\n(\w+_dispatch_\w+):(.*?)\n\.Lfunc_end")
+_LISTING = Listing(suffix=".s", function=r'\n"?([\w$]+_dispatch_\w+)"?:(.*?)\n\.Lfunc_end')
 
 AARCH64 = InstructionSet(
     dump_flag="--iree-hal-dump-executable-intermediates-to",

@@ -60,7 +60,7 @@ def _pinned_by(compilation_info: str) -> list[str]:
     return pinned
 
 
-_LISTING = Listing(suffix=".ptx", function=r"\.entry (\w+)\((.*?)\n\}\n")
+_LISTING = Listing(suffix=".ptx", function=r"\.entry ([\w$]+)\((.*?)\n\}\n")
 _PTX = InstructionSet(
     dump_flag="--iree-hal-dump-executable-binaries-to",
     code=_LISTING,

@@ -70,9 +70,9 @@ def _instruction_of(intrinsic: Intrinsic) -> str:
 
 _AMDGPU = InstructionSet(
     dump_flag="--iree-hal-dump-executable-intermediates-to",
-    code=Listing(suffix=".rocmasm", function=r"\n(\w+_dispatch_\w+):(.*?)\n\s*\.(?:section|Lfunc_end)"),
+    code=Listing(suffix=".rocmasm", function=r"\n([\w$]+_dispatch_\w+):(.*?)\n\s*\.(?:section|Lfunc_end)"),
     # The assembly's LDS offsets and registers depend on the other kernels of the module.
-    hashed_code=Listing(suffix=".optimized.ll", function=r"\ndefine [^@\n]*@(\w+)\((.*?)\n\}"),
+    hashed_code=Listing(suffix=".optimized.ll", function=r'\ndefine [^@\n]*@"?([\w$]+)"?\((.*?)\n\}'),
     labels=r"[!#]\d+|@__\w*shared_memory[\w.]*",
     matrix=r"v_(mfma|smfmac|wmma|swmmac)_[a-z0-9_]+",
     multiplies_f64=r"v_(fma|fmac|mul)_f64",

@@ -76,7 +76,7 @@ def _pinned_by(compilation_info: str) -> list[str]:
 
 
 _CONTAINER = "(vector<[0-9]+x|!spirv.coopmatrix<[0-9x]+)?"
-_LISTING = Listing(suffix=".spirv.mlir", function=r"spirv\.func @(\w+)\([^\n]*(.*?)\n  \}")
+_LISTING = Listing(suffix=".spirv.mlir", function=r"spirv\.func @([\w$]+)\([^\n]*(.*?)\n  \}")
 _SPIRV = InstructionSet(
     dump_flag="--iree-hal-dump-executable-intermediates-to",
     code=_LISTING,

@@ -26,6 +26,7 @@ def dump_flags(target: Target, folder: Path) -> list[str]:
             f"--iree-hal-dump-executable-intermediates-to={folder / 'code'}",
             "--mlir-print-ir-before=iree-vm-conversion",
             "--mlir-print-op-generic",
+            "--mlir-print-elementsattrs-with-hex-if-larger=0",
         ]
     return list(dict.fromkeys(flags))
 

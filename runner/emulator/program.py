@@ -9,7 +9,7 @@ import numpy as np
 
 from runner.emulator.architectures import architecture_named
 from runner.emulator.budget import Budget
-from runner.emulator.errors import Unsupported
+from runner.emulator.errors import NoVerdict
 from runner.emulator.execution import Execution
 from runner.emulator.host.buffers import Buffer, BufferView
 from runner.emulator.host.hal import Hal
@@ -40,6 +40,7 @@ class Returned(NamedTuple):
 class Program:
     """A loaded module. All of its methods raise what `errors.py` has."""
 
+    @np.errstate(all="ignore")
     def __init__(self, *, host: str, kernels: Sequence[str], architecture: str, seconds: float) -> None:
         """`host` is MLIR in its generic form, `kernels` is LLVM IR, and `seconds` is the limit for one call."""
         self._architecture = architecture_named(architecture)
@@ -47,10 +48,11 @@ class Program:
         module = HostModule(host)
         self._hal = Hal(module, [Module(text) for text in kernels], self._architecture)
         self._interpreter = Interpreter(module, self._hal)
-        execution = self.new_execution([], Filling(), is_first=False)
+        execution = self.new_execution([], Filling(), is_first=True)
         self._interpreter.initialise(execution)
-        if execution.budget.spent:
-            raise Unsupported("modules that set up buffers when they are loaded")
+        self._hal.finish_loading()
+        for hazard in execution.hazards.values():  # It could be that of any function in the module.
+            raise NoVerdict(f"loading the module broke a rule: {hazard.message}")
 
     def function(self, name: str) -> "Function":
         self._hal.forget_kernels()

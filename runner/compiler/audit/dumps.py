@@ -25,19 +25,25 @@ def read_evidence(isa: InstructionSet, dumps: Mapping[str, str], functions: Sequ
     for name, body in code.items():
         if parts := re.fullmatch(r"(?P<executable>.*_dispatch_\d+)_?(?P<summary>.*)", name):
             dispatch = read_dispatch(isa, parts["summary"], body, hashed.get(name, body))
-            by_executable.setdefault(parts["executable"], []).append(dispatch)
+            by_executable.setdefault(_plain(parts["executable"]), []).append(dispatch)
     bodies = dict(re.findall(_FUNCTION, dumps[FLOW_MODULE]))
 
     def evidence_for(function: str) -> Evidence:
         if function not in bodies:
             return Evidence(unreadable=f"the compiler did not show which dispatches {function} calls")
         # For torch and ONNX, the function only waits for another, which does the work.
-        called = list(dict.fromkeys(re.findall(_DISPATCH, bodies[function] + bodies.get(f"{function}$async", ""))))
+        body = bodies[function] + bodies.get(f"{function}$async", "")
+        called = list(dict.fromkeys(map(_plain, re.findall(_DISPATCH, body))))
         if missing := [name for name in called if name not in by_executable]:
             return Evidence(unreadable=f"the compiler dumped no {isa.code.suffix} code for {missing[0]}")
         return Evidence(tuple(dispatch for name in called for dispatch in by_executable[name]))
 
     return {function: evidence_for(function) for function in functions}
+
+
+def _plain(name: str) -> str:
+    """As PTX spells it."""
+    return name.replace("$", "_")
 
 
 def _functions(dumps: Mapping[str, str], listing: Listing) -> dict[str, str]:

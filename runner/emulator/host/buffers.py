@@ -30,6 +30,10 @@ class Buffer:
             raise Refused(Diagnostic(f"OUT_OF_RANGE; {size} bytes at {offset} are not within a buffer of {self.size}"))
         return replace(self, start=self.start + offset, size=size)
 
+    def read(self, tape: Tape) -> int:
+        """As one integer, on the host. What the call does from here on may depend on it."""
+        return int.from_bytes(tape.steer_by(self.storage.data)[self.bytes].tobytes(), "little")
+
     def fill(self, tape: Tape, pattern: Array) -> None:
         tape.apply(partial(_assign, self.bytes), self.storage.data, np.resize(pattern, self.size))
         if self.storage.written is not None:

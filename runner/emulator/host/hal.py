@@ -13,11 +13,13 @@ from runner.emulator.errors import Refused, Unsupported
 from runner.emulator.execution import Execution
 from runner.emulator.host.arith import width_of
 from runner.emulator.host.buffers import Buffer, BufferView
+from runner.emulator.host.constants import constant_bytes
 from runner.emulator.host.exports import Export
 from runner.emulator.host.module import HostModule, Op
 from runner.emulator.kernel import Kernel
 from runner.emulator.llvm.module import Module
-from runner.emulator.memory.storage import Storage
+from runner.emulator.memory.storage import Storage, padded_copy
+from runner.emulator.tape import array_of
 from runner.results.failure import Diagnostic
 
 # These give a handle or a flag that nothing here looks into, or they only order work.
@@ -63,6 +65,13 @@ class Hal:
         self._modules = modules
         self._architecture = architecture
         self._kernels: dict[str, Kernel] = {}
+        self._made_while_loading: list[Storage] | None = []
+
+    def finish_loading(self) -> None:
+        """What the initializers have computed is the same in every call."""
+        for storage in self._made_while_loading or ():
+            storage.data = array_of(storage.data)
+        self._made_while_loading = None
 
     def forget_kernels(self) -> None:
         self._kernels.clear()
@@ -72,6 +81,8 @@ class Hal:
             return 0
         if op.name.startswith("hal.command_buffer."):
             return self._record(op, operands)
+        if op.name in ("hal.device.queue.alloca", "hal.allocator.allocate"):
+            return self._allocate(operands[-1], execution)
         if op.name.startswith("hal.device.queue."):
             return _enqueue(op, operands, execution)
         match op.name, operands:
@@ -82,8 +93,15 @@ class Hal:
             case "hal.executable.create", _:
                 return _Executable(self._host.exports(op.attribute("executable_target").partition("::")[0][1:]))
             case "hal.executable.lookup.function", [executable]:
-                names = [export.kernel for export in executable.exports]
-                return names.index(op.attribute("entry_point").rpartition("@")[2])
+                names = [export.kernel.replace("$", "_") for export in executable.exports]  # As PTX spells them.
+                return names.index(op.attribute("entry_point").rpartition("@")[2].replace("$", "_"))
+            case "util.buffer.constant", []:
+                data = constant_bytes(self._host.value_of(op))
+                return Buffer(Storage(padded_copy(data)), start=0, size=len(data), name="a constant")
+            case "hal.allocator.import", [*_, constant, offset, size]:
+                return [1, constant.part(offset, size)]
+            case "hal.buffer.load", [buffer, offset]:
+                return buffer.part(offset, -(-width_of(op.result_type) // 8)).read(execution.tape)
             case "hal.element_type", []:
                 return op.attribute("type")
             case "hal.buffer.assert", [buffer, _allocator, least_size]:
@@ -101,6 +119,12 @@ class Hal:
             case "hal.buffer_view.assert", [view, element_type, _encoding, *shape]:
                 return _check_view(op.attribute("message"), view, element_type, tuple(shape))
         raise Unsupported(op.name)
+
+    def _allocate(self, size: int, execution: Execution) -> Buffer:
+        storage = Storage.fresh(execution.tape, size)
+        if self._made_while_loading is not None:
+            self._made_while_loading.append(storage)
+        return Buffer(storage, start=0, size=size)
 
     def _record(self, op: Op, operands: list[Any]) -> Any:
         """A command buffer is a list of commands."""
@@ -126,6 +150,7 @@ class Hal:
 
         def command(execution: Execution, table: Sequence[Buffer]) -> None:
             bindings = [reference.resolved(table) for reference in references]
+            execution.budget.expect_rounds(*(binding.size for binding in bindings))
             dispatch = Dispatch(export=export, grid=grid, constants=constants, bindings=bindings)
             run_dispatch(execution, self._kernel(export.kernel), dispatch)
 
@@ -145,9 +170,6 @@ def _enqueue(op: Op, operands: list[Any], execution: Execution) -> Any:
     commands: list[_Command]
     table: list[Buffer] = []
     match op.name.removeprefix("hal.device.queue."), operands[4:]:
-        case "alloca", [*_, size]:
-            execution.budget.expect_rounds(size)
-            return Buffer(Storage.fresh(execution.tape, size), start=0, size=size)
         case "execute", [commands]:
             pass
         case "execute.indirect", [commands, *lists]:

@@ -11,6 +11,7 @@ from runner.emulator.host.exports import Export, read_exports
 ENTRY = "^bb0"
 
 _TOP_LEVEL = re.compile(r'^  "([\w.]+)"\(\)(.*)\(\{\n((?:(?!  \}\)).*\n)*)', re.MULTILINE)
+_COMPOSITE = re.compile(r"^(#\w+) = (#util.composite<.*\n(?: .*\n)*)", re.MULTILINE)
 _LOCATION = re.compile(r" loc\(.*\)$")
 _OPERATION = re.compile(r'\s*(?:(%\w+)(?::(\d+))? = )?"([\w.]+)"\(([^)]*)\)(?:\[([^\]]*)\])?(.*)')
 
@@ -56,6 +57,7 @@ class HostModule:
         self.initializers: list[Body] = []
         self._texts: dict[str, str] = {}  # Of the functions and the executables, by name.
         self._functions: dict[str, Body] = {}
+        self._composites: dict[str, str] = dict(_COMPOSITE.findall(text))
         for name, attributes, body in _TOP_LEVEL.findall(text):
             if name == "util.initializer":
                 self.initializers.append(_body(body))
@@ -68,6 +70,10 @@ class HostModule:
         if name not in self._functions:
             self._functions[name] = _body(self._texts[name])
         return self._functions[name]
+
+    def value_of(self, constant: Op) -> str:
+        """Its attribute, spelled out."""
+        return self._composites.get(constant.attribute("value"), constant.rest)
 
     def exports(self, executable: str) -> list[Export]:
         binaries = re.findall(r'"hal.executable.binary".*?dense<"0x(\w+)"', self._texts[executable])

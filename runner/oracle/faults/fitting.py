@@ -79,7 +79,7 @@ def _misfit(part: Part, result: Array, wrong: Array, left: Array) -> Misfit:
 
 
 def _can_act_on_results(model: FaultModel, part: Part) -> bool:
-    hooks = model.loses_products, model.sums_in, model.misfinishes, model.misstores
+    hooks = model.redraws, model.loses_products, model.sums_in, model.misfinishes, model.misstores
     acts_on_sums = any(hook(part.pool) for hook in hooks)
     return acts_on_sums or (model.can_act(part.pool) and any(map(model.misreads, part.tensors.inputs)))
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from generators.element_types import ELEMENT_TYPES, ElementType
 from generators.signature import Tensor
+from runner.oracle.draw import Draw
 from runner.oracle.numbers import Array, Floats, round_to
 from runner.oracle.pool import Pool
 from runner.results.faults import Fault
@@ -47,6 +48,13 @@ class FaultModel:
     def readings(self, tensor: Tensor, stored: Array) -> Iterator[Array]:
         """Each way in which a kernel with this fault may see the tensor, in its stored layout."""
         return iter(())
+
+    def redraws(self, pool: Pool) -> bool:
+        return False
+
+    def redrawn(self, draw: Draw) -> Draw:
+        """The problem that a kernel solves, if it combines its inputs wrongly."""
+        return draw
 
     def misfinishes(self, pool: Pool) -> bool:
         return False
@@ -200,6 +208,45 @@ class NanScaleReadAsInfinity(FaultModel):
     def readings(self, tensor: Tensor, stored: Array) -> Iterator[Array]:
         if np.isnan(stored).any():
             yield np.where(np.isnan(stored), np.inf, stored)
+
+
+class Tf32NotRounded(FaultModel):
+    """An f32 that should be rounded to tf32 is multiplied as it is."""
+
+    fault = Fault.TF32_NOT_ROUNDED
+
+    def misreads(self, tensor: Tensor) -> bool:
+        return tensor.element.is_rounded_on_use
+
+    def readings(self, tensor: Tensor, stored: Array) -> Iterator[Array]:
+        yield stored
+
+
+class ZeroPointsAlongK(FaultModel):
+    """A's zero points are broadcast as a row, so those of the rows are taken for those of the k. It needs M = K."""
+
+    fault = Fault.ZERO_POINTS_ALONG_K
+    depends_on_position = True
+
+    def redraws(self, pool: Pool) -> bool:
+        return pool.config.lhs_zero_point == "row" and pool.config.M == pool.K
+
+    def redrawn(self, draw: Draw) -> Draw:
+        zero_points = draw.values["lhs_zero_point"]
+        return draw.changed({"lhs": draw.values["lhs"] + zero_points - zero_points.swapaxes(1, 2)})
+
+
+class UnusedCRead(FaultModel):
+    """With a beta of 0, C is multiplied by that. So the NaN that it holds reaches every element."""
+
+    fault = Fault.UNUSED_C_READ
+
+    def misfinishes(self, pool: Pool) -> bool:
+        return pool.config.beta == 0 and pool.contract.result.has_nan
+
+    def may_give(self, actual: Floats, sums: Sums, result: ElementType) -> Array:
+        given: Array = np.isnan(actual)
+        return given
 
 
 class ReluDropsNan(FaultModel):
@@ -378,6 +425,9 @@ MODELS: tuple[FaultModel, ...] = (
     BytesPackedIn16Bits(),
     NegativeNanReadAs480(),
     NanScaleReadAsInfinity(),
+    Tf32NotRounded(),
+    ZeroPointsAlongK(),
+    UnusedCRead(),
     ReluDropsNan(),
     SmallestNormalLost(),
     RoundsThroughF32(),
