@@ -33,6 +33,9 @@ SCRIPTS = [
     (f"while read -r m n; do\n  {RUN} -m $m\ndone <<EOF\n2 9\n3 9\nEOF", [2, 3]),
     (f'm=4\nrun() {{\n  local m=$1; shift\n  {RUN} -m $m "$@"\n}}\nrun 2\nrun 3 --beta 0\n{RUN} -m $m', [2, 3, 4]),
     (f"#!/bin/sh\ncat <<EOF\nIt's slow.\nEOF\nM=2\n#M=9\ntrue # {RUN} -m 9\n{RUN} -m $M # it's -m 9", [2]),
+    (f"for s in 2x9x3 4x9x5; do {RUN} -m ${{s%%x*}}; {RUN} -m ${{s##*x}}; done", [2, 3, 4, 5]),
+    (f'B=./rocblas-bench\n[ -x $B ] || B=/opt/rocblas-bench\n$B {REST} -m 2\n{RUN} "-m" "3"', [2, 3]),
+    (f"#!/bin/sh\n: <<'OLD'\n{RUN} -m 9\nOLD\n{RUN} -m 2", [2]),
     (f"# was slow \\\n{RUN} -m 2 # was {RUN} -m 9", [2]),
 ]
 

@@ -8,7 +8,7 @@ from generators.importers.rocblas import read_rocblas, rocblas_routine
 from generators.importers.rocm_arguments import OFF, Arguments, read_hipblaslt
 
 _CLIENTS = ("hipblaslt", "rocblas")
-_OPTIONS_FOLLOW = re.compile(r"""(?:\.exe)?["']?\s+(?:--?[a-zA-Z]|["']?\$[\w{(@*])""")
+_OPTIONS_FOLLOW = re.compile(r"""(?:\.exe)?["']?\s+["']?(?:--?[a-zA-Z]|\$[\w{(@*])""")
 _NEXT_OPTION = re.compile(r" -(?![0-9.])")
 _REDIRECTION = re.compile(r"(?:(?<= )[\d&])?(?:>>?|<)&? *[^\s|;&]*")
 _COMMAND_ENDS = "|;&)#`\n"
@@ -143,6 +143,7 @@ def _options(command: str) -> tuple[Arguments, dict[str, list[str]]]:
     for mark in _COMMAND_ENDS:
         if mark in command:
             command = command.partition(mark)[0]
+    command = command.replace('"', "").replace("'", "")
     client, *options = _NEXT_OPTION.split(command.replace("\t", " ").replace("\xa0", " "))
     if "$" in client:
         raise Skip(_UNKNOWN_VALUE)
@@ -159,7 +160,7 @@ def _options(command: str) -> tuple[Arguments, dict[str, list[str]]]:
 @functools.lru_cache(maxsize=4096)
 def _option(text: str) -> tuple[str, str]:
     """Cached, as the commands of a log differ in few of their options."""
-    word, *values = text.replace("=", " ").replace('"', "").replace("'", "").split() or [""]
+    word, *values = text.replace("=", " ").split() or [""]
     name = word.lstrip("-").lower()
     name = _ALIASES.get(name, name)
     if name in _VALUED and not values:

@@ -33,6 +33,7 @@ _HINTS = (
     (r"(?m)^Validator[,;]", "this TunableOp file has only validators"),
     (r"(?m)^rocblas_\w+,", "this is a rocBLAS trace; log with ROCBLAS_LAYER=2 or 4"),
     (r"(?mi)(^|[,;\t])\W?[mnk]\W?[,;\t]\W?[mnk]\b", "a table needs a header with all of M, N and K"),
+    (r"[|,;\t] *\d+x\d+x\d+ *[|,;\t\n]", "a column of shapes needs a heading such as MxNxK"),
 )
 _UNRECOGNISED = (
     "it is not a hipBLASLt, rocBLAS or cuBLASLt log, a TunableOp file, a table with M, N and K "

@@ -17,6 +17,7 @@ from generators.importers.shell.words import ARGUMENTS, UNKNOWN, Values, Variabl
 from generators.importers.tally import Tally
 
 Line = tuple[int, str]
+Changes = dict[str, list[Values]]  # What each variable may have been set to.
 
 _DECLARATIONS = ("export", "readonly", "declare", "typeset", "local")
 _SET = rf"[A-Za-z_]\w*+\+?=(?:{WORD})?+"
@@ -28,12 +29,14 @@ _START = re.compile(
     r"|for *(?:\w+ +in |\(\()|(?:while|until|if) +(?:!|\[|\(\(|read |IFS=|test |true)|case +\S+ +in\b"
     r"|(?:IFS=\S* +)?read +[\w-]|(?:unset|let) +[\w\"]|set +--|\(\(\w)"
 )
+_PLAIN_ASSIGNMENTS = re.compile(r"(?: *+[A-Za-z_]\w*+=[\w./+-]*+)++")
 _VARIABLE = re.compile(r"\$[\w{(@*]")
 _ASSIGNMENT = re.compile(r"(?P<name>[A-Za-z_]\w*)(?P<index>\[[^]]*\])?(?P<appends>\+?)=(?P<value>.*)", re.DOTALL)
 _ELEMENT = re.compile(rf"#[^\n]*|({WORD})", re.DOTALL)
 _UPDATE = re.compile(r"\s*(?P<name>\w+)\s*(?P<operator>[-+*/%]|<<|>>|)=(?!=)(?P<operand>.*)")
 _STEP = re.compile(r"\s*(?:(\+|-)\1(\w+)|(\w+)(\+|-)\4)\s*")
 _CLIENT = "-bench"
+_CALL = "-bench -"
 _MAX_STEPS = 2_000_000
 _MAX_CALL_DEPTH = 8
 _MAX_VARIABLES = 10_000
@@ -49,6 +52,9 @@ def expand_script(lines: Iterable[Line], tally: Tally) -> Iterator[Line]:
         start = _START.match(text)
         if not (start or script.is_certain or ("$" in text and _VARIABLE.search(text))):
             yield line
+            continue
+        if _PLAIN_ASSIGNMENTS.fullmatch(text) and _CLIENT not in text:
+            script.postpone(text)
             continue
         script.is_certain |= bool(start and start["script"])
         parser = Parser(line, rest)
@@ -74,9 +80,23 @@ class _Script:
         self._output: list[Line] = []
         self._notes: list[Line] = []
         self._steps = 0
+        self._postponed: list[str] = []
+
+    def postpone(self, assignments: str) -> None:
+        """A log may have a million lines such as `step=1 loss=0.5`, whose values nothing will need."""
+        if len(self._postponed) > _MAX_VARIABLES:
+            self._postponed, self._variables = [], Variables()
+        self._postponed.append(assignments)
+
+    def _catch_up(self) -> None:
+        for word in " ".join(self._postponed).split():
+            if assignment := _ASSIGNMENT.fullmatch(word):
+                self._assign(assignment, line=0)
+        self._postponed = []
 
     def run(self, nodes: list[Command | Block]) -> list[Line]:
         self._output, self._notes, self._steps = [], [], 0
+        self._catch_up()
         self._run_all(nodes)
         for line, note in dict.fromkeys(self._notes):
             self._tally.add(line, [note])
@@ -94,7 +114,8 @@ class _Script:
 
     def forget_assignments(self, texts: Iterable[str]) -> None:
         for text in texts:
-            self._forget(re.findall(r"\b([A-Za-z_]\w*)(?:\+?=| in )", text))
+            for name in re.findall(r"\b([A-Za-z_]\w*)(?:\+?=| in )", text):
+                self.postpone(f"{name}={UNKNOWN}")
 
     def _forget(self, names: Iterable[str]) -> None:
         self._variables.values.update(dict.fromkeys(names, (UNKNOWN,)))
@@ -102,29 +123,39 @@ class _Script:
     def _run_all(self, nodes: Iterable[Command | Block]) -> None:
         for node in nodes:
             if (node.head if isinstance(node, Block) else node).is_conditional:
-                changed: list[str] = []
-                with self._undone(changed):
+                changes: Changes = {}
+                with self._undone(changes):
                     self._run(node)
-                self._forget(changed)
+                self._merge(changes)
             else:
                 self._run(node)
 
     def _run_perhaps(self, nodes: list[Command | Block]) -> None:
         """Each branch starts from the same values, and what any of them changes is unknown afterwards."""
-        changed: list[str] = []
+        changes: Changes = {}
         for is_end, branch in itertools.groupby(nodes, key=_ends_branch):
             if not is_end:
-                with self._undone(changed):
+                with self._undone(changes):
                     self._run_all(branch)
-        self._forget(changed)
+        self._merge(changes)
 
     @contextmanager
-    def _undone(self, changed: list[str]) -> Iterator[None]:
-        """Takes back the assignments made meanwhile, and adds their names to `changed`."""
+    def _undone(self, changes: Changes) -> Iterator[None]:
+        """Takes back the assignments made meanwhile, and adds them to `changes`."""
         before = dict(self._variables.values)
         yield
-        changed += [name for name, value in self._variables.values.items() if before.get(name) != value]
+        for name, value in self._variables.values.items():
+            if before.get(name) != value:
+                changes.setdefault(name, []).append(value)
         self._variables.values = before
+
+    def _merge(self, changes: Changes) -> None:
+        """A variable that may have changed is unknown, unless it holds a path of one client either way."""
+        values = self._variables.values
+        for name, outcomes in changes.items():
+            programs = {" ".join(value).rpartition("/")[2] for value in [*outcomes, values.get(name, ())]} - {""}
+            is_one_client = len(programs) == 1 and programs.pop().endswith(_CLIENT)
+            values[name] = outcomes[0] if is_one_client and outcomes[0] != ("",) else (UNKNOWN,)
 
     def _run(self, node: Command | Block) -> None:
         command = node.head if isinstance(node, Block) else node
@@ -157,12 +188,12 @@ class _Script:
         elif keyword == "{":
             self._run_all(block.body)
         elif keyword == "(":
-            with self._undone(changed=[]):
+            with self._undone(changes={}):
                 self._run_all(block.body)
         elif keyword in ("if", "case"):
             start = len(self._output)
             self._run_perhaps(block.body)
-            if any(_CLIENT in text for _, text in self._output[start:]):
+            if any(_CALL in text for _, text in self._output[start:]):
                 self._notes.append((block.head.line, _ALL_BRANCHES))
         elif keyword == "for" and words and words[0].startswith("(("):
             self._run_counting_loop(block, clauses=words[0][2:-2].split(";"))
@@ -226,7 +257,7 @@ class _Script:
             # A log's `cmd=rocblas-bench -m 4` looks like an assignment before a command.
             program = [each[0] for each in assignments[-1:] if _CLIENT in each[0]]
             self._run_expanded(program + expanded, command.line)
-            if command.input and _CLIENT in (text := self._variables.text(command.input)):
+            if command.input and words != [":"] and _CLIENT in (text := self._variables.text(command.input)):
                 self._output += [(command.line, each) for each in text.split("\n")]
 
     def _run_expanded(self, words: list[str], line: int) -> None:
@@ -253,7 +284,7 @@ class _Script:
                 self._run_text(line, " ".join(rest))
                 self._hidden.pop()
             case ["echo" | "printf", *rest]:
-                if f"{_CLIENT} -" in " ".join(rest):
+                if _CALL in " ".join(rest):
                     self._notes.append((line, "skipped a command that is only printed"))
             case _:
                 self._output.append((line, " ".join(words).replace("\n", " ")))

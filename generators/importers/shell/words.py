@@ -1,6 +1,7 @@
 """A script's variables, and what its words expand to."""
 
 import re
+from fnmatch import fnmatchcase
 
 from generators.importers.shell.arithmetic import evaluate
 from generators.importers.shell.grammar import EXPANSION, QUOTED
@@ -11,13 +12,14 @@ ARGUMENTS = "@"
 Values = tuple[str, ...]  # An array. A plain variable is an array of one.
 
 _MAX_WORDS = 250_000
-_MAX_BRACED_LENGTH = 1000
+_MAX_WORD_LENGTH = 1000  # For braces and patterns.
 _MAX_VALUE_LENGTH = 1 << 20
 _PART = re.compile(rf"""(?P<quoted>{QUOTED})|\\(?P<escaped>.)|(?P<expansion>{EXPANSION})|[^'"\\$`]+|.""", re.DOTALL)
 _IN_QUOTES = re.compile(rf"""\\(?P<escaped>[$`"\\])|(?P<expansion>{EXPANSION})|[^\\$`]+|.""", re.DOTALL)
 _SPECIAL = re.compile(r"""['"\\$`{]""")
 _PARAMETER = re.compile(
-    r"(?P<prefix>[#!]?)(?P<name>\w+|[@*])(?:\[(?P<index>[^]]*)\])?(?:(?P<operator>:?[-=?])(?P<operand>.*))?", re.DOTALL
+    r"(?P<prefix>[#!]?)(?P<name>\w+|[@*])(?:\[(?P<index>[^]]*)\])?(?:(?P<operator>:?[-=?]|##?|%%?)(?P<operand>.*))?",
+    re.DOTALL,
 )
 _BRACES = re.compile(rf"{QUOTED}|{EXPANSION}|\{{(?P<choices>[^{{}}]*(?:,|\.\.)[^{{}}]*)\}}", re.DOTALL)
 _RANGE = re.compile(r"(-?\d{1,18})\.\.(-?\d{1,18})(?:\.\.-?([1-9]\d{0,17}))?")
@@ -104,7 +106,7 @@ class Variables:
             name, index = ARGUMENTS, f"{name} - 1"
         self.used.add(name)
         values = self.values.get(name)
-        if values == (UNKNOWN,) or index == "0 - 1":
+        if values == (UNKNOWN,) or parameter["name"] in ("0", "_"):
             return (UNKNOWN,)
         if values is not None and index not in ("@", "*"):
             position = self.number(index) if index else 0
@@ -122,6 +124,8 @@ class Variables:
             return (str(len(values)),)
         if parameter["prefix"] == "!":
             return tuple(map(str, range(len(values))))
+        if operator and operator[0] in "#%":
+            values = tuple(_trimmed(value, operator, pattern=self.text(parameter["operand"])) for value in values)
         return (" ".join(values),) if index == "*" else values
 
 
@@ -133,9 +137,22 @@ def _append(fields: list[str], pieces: list[str]) -> None:
     fields += pieces
 
 
+def _trimmed(value: str, operator: str, pattern: str) -> str:
+    """# takes the shortest match off the start, and % off the end. Doubled, they take the longest."""
+    if UNKNOWN in value + pattern or len(value) > _MAX_WORD_LENGTH:
+        return UNKNOWN
+    lengths = range(len(value) + 1)
+    for length in reversed(lengths) if operator in ("##", "%%") else lengths:
+        if operator[0] == "#" and fnmatchcase(value[:length], pattern):
+            return value[length:]
+        if operator[0] == "%" and fnmatchcase(value[len(value) - length :], pattern):
+            return value[: len(value) - length]
+    return value
+
+
 def _choices(word: str) -> list[str]:
     """Brace expansion: {16,32} and {16..64..16}."""
-    if len(word) > _MAX_BRACED_LENGTH:
+    if len(word) > _MAX_WORD_LENGTH:
         return [word]
     braces = next((match for match in _BRACES.finditer(word) if match["choices"]), None)
     if not braces:

@@ -15,7 +15,18 @@ from generators.type_spellings import type_fields
 # Ways to say "no value" and "as above", in lower case.
 NO_VALUE = frozenset({"", "-", "--", "\u2013", "\u2014", "n/a", "na", "nan", "none", "null"})
 DITTO = frozenset(
-    {*'"\u201c\u201d\u201e\u2033\u3003^\u2191', "''", '-"-', "^^", "ditto", "do.", "idem", "same", "same as above"}
+    {
+        *'"\u201c\u201d\u201e\u2033\u3003^\u2191',
+        "''",
+        ",,",
+        '-"-',
+        "^^",
+        "ditto",
+        "do.",
+        "idem",
+        "same",
+        "same as above",
+    }
 )
 
 _TRUTH = {
@@ -23,6 +34,7 @@ _TRUTH = {
     **dict.fromkeys(("0", "0.0", "false", "no", "n", "\u2717", "\u2718", "\u274c"), False),
 }
 _OPTIONS = {option.field: option for option in OPTIONS}
+_DEFAULTS = {"tA": "N", "tB": "N", **{option.field: option.default for option in OPTIONS}}
 
 # 1,024 or 1 024,00.
 _GROUPED_DIGITS = re.compile(
@@ -63,6 +75,11 @@ def fields_of(column: str, cell: str, delimiter: str) -> Fields:
     return {column: option.normalize(cell)}
 
 
+def is_default(fields: Fields) -> bool:
+    """Whether a case is the same without them, whatever its other fields."""
+    return all(value == _DEFAULTS.get(name) for name, value in fields.items())
+
+
 def batch_field(count: int) -> Fields:
     return {"batch": None if count == 1 else count}
 
@@ -74,7 +91,7 @@ def shape_of(cell: str, axes: str, delimiter: str) -> Fields:
         order = "".join(axis.upper() for axis, _ in named)
         parts = [] if _NAMED_SIZE.sub("", text) else [digits for _, digits in named]
     else:
-        parts = _TIMES.split(text) if _TIMES.search(text) else _listed_sizes(text)
+        parts = _TIMES.split(text) if _TIMES.search(text) else _listed_sizes(text, axes)
         order = axes.replace("B", "")
         if len(parts) > len(order):
             order = axes if "B" in axes else "B" + axes
@@ -86,10 +103,10 @@ def shape_of(cell: str, axes: str, delimiter: str) -> Fields:
     return fields
 
 
-def _listed_sizes(text: str) -> list[str]:
+def _listed_sizes(text: str, axes: str) -> list[str]:
     """A comma with a space after it separates sizes, and then one without groups digits."""
     parts = re.split(r"[,;] +" if re.search("[,;] ", text) else r" */ *|[,; ]+", text)
-    if len(parts) > len("MNK") and any(re.fullmatch(r"0\d\d", part) for part in parts):
+    if len(parts) > len(axes) and re.search(r"\d[, ]\d{3}\b", text):
         raise InputError(f"{excerpt(text)} is ambiguous; write sizes without separators")
     return parts
 

@@ -46,7 +46,11 @@ _AXES = re.compile(r"B?[MNK]{3}|[MNK]{3}B")
 
 @functools.lru_cache(maxsize=1024)
 def column_of(heading: str) -> str | None:
-    return "shape" if axes_of(heading) else _COLUMNS.get(_key(heading))
+    if axes_of(heading):
+        return "shape"
+    column = _COLUMNS.get(_key(heading))
+    names_other_axes = column == "shape" and re.search(r"[(\[]", heading)  # As in Shape (NxCxHxW).
+    return None if names_other_axes else column
 
 
 def axes_of(heading: str) -> str | None:

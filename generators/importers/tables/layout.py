@@ -2,10 +2,11 @@
 
 import re
 
+from generators.config import GemmConfig
 from generators.errors import InputError
 from generators.importers.reading import Fields, Reading, Skip, excerpt
 from generators.importers.rocm_arguments import read_hipblaslt
-from generators.importers.tables.cells import DITTO, NO_VALUE, fields_of, shape_of, size_of
+from generators.importers.tables.cells import DITTO, NO_VALUE, fields_of, is_default, shape_of, size_of
 from generators.importers.tables.columns import axes_of, column_of, has_leading_dimensions, is_label, names_each_size
 
 _MAX_COLUMNS_IN_NOTE = 20
@@ -18,7 +19,7 @@ _SIZE_COLUMNS = ("M", "N", "K", "shape")
 _LOOSE_COLUMNS = {"type": "element type", "dialect": "dialect of gemmcheck's"}
 # Every GEMM has these, so an empty cell under a filled one is part of a merged cell.
 _MERGED_COLUMNS = ("types", "type", "variant")
-_NEUTRAL = (None, False, "N")
+_OTHER_TYPES = ("rhs_element_type", "accumulator_element_type", "result_element_type")
 
 
 class Layout:
@@ -76,7 +77,7 @@ class Layout:
 
     def has_sizes(self, cells: list[str]) -> bool:
         """Whether any size is there."""
-        return any(map(_is_size, self.size_cells(cells)))
+        return any(index < len(cells) and _is_size(cells[index]) for index in self._sizes)
 
     def has_all_sizes(self, cells: list[str]) -> bool:
         return all(map(_is_size, self.size_cells(cells)))
@@ -128,12 +129,24 @@ class Layout:
             if column in _MERGED_COLUMNS:
                 cells[index] = self._above[index]
                 notes.append(f"assumed the value above for an empty {name}, as in merged cells")
-            elif is_merged_row or column in (*_SIZE_COLUMNS, "tA", "tB"):
+            elif is_merged_row or column in (*_SIZE_COLUMNS, "tA", "tB") or self._may_be_merged_type(cells, column):
                 above = excerpt(self._above[index])
-                raise self._error(index, f"an empty cell under {above} may be merged with it; write its value")
+                raise self._error(index, f"an empty cell under {above} may be merged with it; fill it in")
             else:
                 notes.append(f"assumed the default for an empty {name} under a filled one, and not a merged cell")
         return notes
+
+    def _may_be_merged_type(self, cells: list[str], column: str) -> bool:
+        """Whether the operand type is that of the row above, and the type above is not its default."""
+        operand = self._columns.get("types")
+        if column not in _OTHER_TYPES or (operand is not None and cells[operand] != self._above[operand]):
+            return False
+        try:
+            types = fields_of("types", cells[operand], self._delimiter) if operand is not None else {}
+            merged = types | fields_of(column, self._above[self._columns[column]], self._delimiter)
+            return GemmConfig(0, 0, 0, **merged) != GemmConfig(0, 0, 0, **types)
+        except (InputError, Skip):
+            return False
 
     def _changes_a_case(self, column: str, cell: str) -> bool:
         if cell.lower() in NO_VALUE or column == "runtime_dim":
@@ -148,9 +161,7 @@ class Layout:
             return False
         except Skip:
             return True
-        if column == "variant":
-            return True
-        return any(value not in _NEUTRAL for value in fields.values()) and fields != {"alpha": 1}
+        return column == "variant" or not is_default(fields)
 
     def key(self, cells: list[str]) -> str:
         """What tells complete rows apart, which labels and timings do not."""

@@ -155,9 +155,9 @@ class _Reader:
             raise InputError("a logged call follows a table's header; put the two in separate files")
 
         if cells is None:
-            table.follows_gap = True
-            if _THREE_NUMBERS.search(line):
+            if not table.follows_gap or _THREE_NUMBERS.search(line):
                 self._note(_NO_SIZES)
+            table.follows_gap = True
         elif table.follows_gap and self._is_underlined(table):
             self._table = None
         elif _TOTAL.search("\0" + "\0".join(cells)):
@@ -188,7 +188,8 @@ class _Reader:
         elif layout.has_only_settings(cells) or (layout.fills_size_columns(cells) and not table.follows_gap):
             self._read_row(cells, table)  # Which names the bad cell.
         else:
-            if table.follows_gap and (layout.fills_size_columns(cells) or sum(map(bool, cells)) >= len("MNK")):
+            has_headings = any(layout.size_cells(cells)) and sum(map(bool, cells)) >= len("MNK")
+            if table.follows_gap and has_headings:
                 table.doubt = self._number
             self._note(_NO_SIZES)
 

@@ -8,7 +8,8 @@ from typing import NamedTuple, Protocol
 
 from generators.errors import InputError
 
-_RULE = re.compile(r"[-=:+|_*~`\s\u2013\u2014\u2500-\u257f]*")
+_RULE = re.compile(r"[-=:+|_*~>`\s\u2013\u2014\u2500-\u257f]*")
+_TRAILING_COMMENT = re.compile(r"\s#\s.*")
 
 
 def is_rule(text: str) -> bool:
@@ -33,6 +34,8 @@ class Delimited:
 
     def split(self, line: str, following: Iterable[str]) -> list[str]:
         cells = list(map(str.strip, line.split(self.delimiter)))
+        if "#" in cells[-1]:
+            cells[-1] = _TRAILING_COMMENT.sub("", cells[-1]).rstrip()
         if '"' not in line:
             return cells
         if self._has_ditto_marks(cells):
@@ -62,6 +65,7 @@ BAR = re.compile(r"(?<!\\)[|\u2502\u2503\u2551]")
 _CODE = re.compile(r"`[^`]*`")
 _MARKUP = re.compile(r"[*_`$<&\\\[\"]")
 _DECORATION = re.compile(r"\*\*|[`$]|</?[a-zA-Z]+ ?/?>|<!--.*?-->|\[\^\w+\]|\\(?=[|_*#])")
+_LINE_BREAK = re.compile(r"<br ?/?>")
 _LINK = re.compile(r"\[([^][]*)\]\([^()]*\)")
 _ENCLOSED = re.compile(r"""(\*|__?|")(.+)\1""")
 
@@ -73,6 +77,7 @@ class Barred:
 
     def __init__(self, header: str) -> None:
         self.headings = [_plain(cell) for cell in BAR.split(header)]
+        self._is_drawn = " |" in header  # And not CSV with bars, where an empty heading is that of an index.
 
     def split(self, line: str, following: Iterable[str]) -> list[str] | None:
         cells = BAR.split(line)
@@ -83,29 +88,41 @@ class Barred:
             if len(with_whole_code) == len(self.headings):
                 cells = with_whole_code
         cells = list(map(_plain if _MARKUP.search(line) else str.strip, cells))
-        if len(cells) == len(self.headings) and not self._has_its_bar_at_the_other_end(cells):
+        if len(cells) == len(self.headings) and not cells[0] and not cells[-1]:
             return cells
-        # Each row may have or lack its outer bars, whatever the header does.
-        if cells[0] and not self.headings[0]:
-            return ["", *cells]
-        if self.headings[0] and not cells[0]:
-            return cells[1:]
+        if self._is_prose(cells):
+            return None
+        cells = self._with_the_headers_bars(cells)
+        if len(cells) > len(self.headings) and not self.headings[-1]:
+            raise InputError("the row has more cells than the header; write \\| for a bar in a cell")
         return cells
 
-    def _has_its_bar_at_the_other_end(self, cells: list[str]) -> bool:
-        return bool(cells[0]) == bool(self.headings[-1]) != bool(cells[-1]) == bool(self.headings[0])
+    def _is_prose(self, cells: list[str]) -> bool:
+        """A sentence with a bar in it has no outer bars, no cell that is a number, and another count of cells."""
+        lacks_outer_bars = bool(cells[0] and cells[-1]) and not self.headings[0]
+        return lacks_outer_bars and len(cells) + 2 != len(self.headings) and not any(map(str.isdecimal, cells))
+
+    def _with_the_headers_bars(self, cells: list[str]) -> list[str]:
+        """Each row may have or lack its outer bars, whatever the header does."""
+        lacks_bar, has_extra_bar = bool(cells[0]) and not self.headings[0], bool(self.headings[0]) and not cells[0]
+        ends_alike = bool(cells[-1]) == bool(self.headings[-1])
+        if len(cells) == len(self.headings) and (ends_alike or not self._is_drawn or has_extra_bar):
+            return cells
+        if lacks_bar:
+            return ["", *cells]
+        return cells[1:] if has_extra_bar else cells
 
 
 def _plain(cell: str) -> str:
     """Without emphasis, code marks, links and HTML."""
-    text = html.unescape(_DECORATION.sub("", _LINK.sub(r"\1", cell))).strip()
+    text = html.unescape(_DECORATION.sub("", _LINK.sub(r"\1", _LINE_BREAK.sub(" ", cell)))).strip()
     enclosed = _ENCLOSED.fullmatch(text)
     return enclosed[2] if enclosed else text
 
 
 WORD = re.compile(r'"[^"\s][^"]*"|\S+')
 PHRASE = re.compile(r"\S+(?: \S+)*")  # Ends at two spaces.
-_TRAILING_COMMENT = re.compile(r"\s#\s.*")
+_ONE_SPACE = re.compile(r"\S \S")
 
 
 class _Span(NamedTuple):
@@ -126,11 +143,12 @@ class Aligned:
 
     def split(self, line: str, following: Iterable[str]) -> list[str] | None:
         line = _TRAILING_COMMENT.sub("", line.expandtabs()).rstrip()
-        words = [_unquoted(word) for word in WORD.findall(line)]
+        words = [_unquoted(word) for word in WORD.findall(line)] if '"' in line else line.split()
         has_gaps = "  " in line or line.find(line.lstrip()) > self._spans[0].start
         if len(words) == len(self.headings):
             # A label of two words and an empty cell also add up to this count.
-            return (has_gaps and self._by_position(line, must_be_flush=True)) or words
+            may_be_shifted = has_gaps and _ONE_SPACE.search(line)
+            return (self._by_position(line, must_be_flush=True) if may_be_shifted else None) or words
         if has_gaps and (cells := self._by_position(line, must_be_flush=False)):
             return cells
         if len(phrases := PHRASE.findall(line)) == len(self.headings):
