@@ -60,9 +60,14 @@ def _add_shape_options(parser: argparse.ArgumentParser) -> None:
         dest="files",
         type=Path,
         metavar="FILE",
-        help="take GEMMs from a BLAS log, a table of shapes or a Hugging Face config.json",
+        help="take GEMMs from a BLAS log, a table of shapes, a Hugging Face config.json, or a model in MLIR or ONNX",
     )
-    shapes.add_argument("--tokens", action="append", metavar="N", help="rows of a config.json's projections")
+    shapes.add_argument(
+        "--tokens",
+        action="append",
+        metavar="N",
+        help="the value of a model's dynamic sizes, or the rows of a config.json's projections",
+    )
 
 
 def _add_operation_options(parser: argparse.ArgumentParser) -> None:
@@ -167,7 +172,7 @@ def _from_flags(arguments: argparse.Namespace) -> list[GemmConfig]:
 def _from_files(arguments: argparse.Namespace) -> list[GemmConfig]:
     if not arguments.files:
         if arguments.tokens:
-            raise InputError("--tokens needs --from with a model's config.json")
+            raise InputError("--tokens needs --from with a model or its config.json")
         return []
     from generators.importers import Flags, read_file
 
@@ -185,11 +190,13 @@ def _from_files(arguments: argparse.Namespace) -> list[GemmConfig]:
         imported = read_file(path, flags)
         for note in imported.notes:
             _note(note)
+        for warning in imported.warnings:
+            print(f"warning: {warning}", file=sys.stderr)
         configs.update(dict.fromkeys(imported.configs))
         product.check_count(len(configs))
     unused = flags.unused()
     if "--tokens" in unused:
-        raise InputError("--tokens needs --from with a model's config.json")
+        raise InputError("--tokens needs --from with a model or its config.json")
     if unused and not arguments.shape:
         _note(f"{', '.join(unused)} changed nothing: a file's own types and transposes stand")
     return list(configs)

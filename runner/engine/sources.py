@@ -1,9 +1,10 @@
-"""From what the user names to cases: built-in suites, suite files, generated folders, bundles and IDs."""
+"""From what the user names to cases: built-in suites, suite files, generated folders, bundles, models and IDs."""
 
 from __future__ import annotations
 
 import os
 import re
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -57,7 +58,7 @@ def _read_named(name: str, warn: Warn) -> Source:
     if os.path.isdir(path):
         return _read_folder(name)
     if os.path.exists(path):
-        return read_file(path)
+        return _read_model(path, warn) if _is_model(path) else read_file(path)
     if re.match(r"\d+x", name) and "/" not in name and not name.lower().endswith(".zip"):
         return _read_id(name)
     if "/" in name or path.suffix:
@@ -78,6 +79,26 @@ def read_file(path: Path) -> Source:
     for mention in suite.mentions:
         _check_backend(mention)
     return Source(str(path), suite.cases, files=[path], mentions=suite.mentions, pins=suite.pin_blocks)
+
+
+def _is_model(path: Path) -> bool:
+    if path.suffix in (".toml", ".json", ".zip"):  # Most runs have no use for the importers, and start sooner.
+        return False
+    from generators.importers.model.formats import is_model
+
+    return is_model(path)
+
+
+def _read_model(path: Path, warn: Warn) -> Source:
+    """Its cases need no origin: an ID says all of one."""
+    from generators import importers
+
+    imported = importers.read_file(path)
+    for note in imported.notes:
+        print(f"note: {note}", file=sys.stderr, flush=True)
+    for warning in imported.warnings:
+        warn(warning)
+    return Source(str(path), [Case(config, origin=str(path)) for config in imported.configs], files=[path])
 
 
 def _is_bundle(path: Path) -> bool:

@@ -9,7 +9,7 @@ from generators.importers.model.terms import Body, Term, element_of, narrowed
 from generators.importers.model.views import Factor, View, loop_sizes, operand_view
 from generators.importers.reading import Skip
 
-_SUMS = ("arith.addf", "arith.addi", "complex.add")
+_SUMS = ("arith.addf", "arith.addi", "complex.add", "arith.ori")
 PRODUCTS = ("mulf", "muli")
 _OTHER_CONTRACTIONS = {
     "vector.contract": "a vector.contract, which is below the level of tensors",
@@ -25,11 +25,14 @@ class Contraction:
     product: str  # The type in which they are multiplied.
     start: Term  # What the sums start from.
     result: View
-    roles: str  # A letter for each loop of the op, or a dash for one that only attention's other product has.
+    roles: str  # A letter for each loop of the op, or a dash for one that plays no part.
     sizes: list[Size]
 
     def loops(self, roles: str) -> list[int]:
         return [loop for loop, role in enumerate(self.roles) if role in roles]
+
+    def is_dynamic(self, role: str) -> bool:
+        return any(self.sizes[loop] is None for loop in self.loops(role))
 
     def wide_loops(self, roles: str) -> set[int]:
         """Whether a tensor has a loop of one step makes no difference to it."""
@@ -44,8 +47,8 @@ class Contraction:
 
     def order(self, view: View, *, with_ones: bool = False) -> str:
         """The roles from the outermost axis to the innermost, with neighbours of one role as one letter."""
-        roles = (self.roles[factor.loop] for factor in view.factors if with_ones or factor.size != 1)
-        return "".join(role for role, _ in itertools.groupby(roles))
+        roles = "".join(self.roles[factor.loop] for factor in view.factors if with_ones or factor.size != 1)
+        return "".join(role for role, _ in itertools.groupby(roles.replace("-", "")))
 
     def is_inner(self, view: View, role: str, *, than: str) -> bool:
         """Whether the view has both roles, and `role` varies faster."""
@@ -91,8 +94,16 @@ def find_contraction(op: Op) -> Contraction | None:
     roles = _roles(op, sides[0], sides[1], result)
     if product.view and not _is_matrix_product(roles, sizes, *sides):
         return None
-    start = element_of(result)
-    return Contraction(op, lhs, rhs, product.element, start, result._replace(tensor=op.results[0]), roles, sizes)
+    return Contraction(
+        op=op,
+        lhs=lhs,
+        rhs=rhs,
+        product=product.element,
+        start=element_of(View(result.tensor, result.axes)),
+        result=View(op.results[0], result.axes),
+        roles=roles,
+        sizes=sizes,
+    )
 
 
 def _addend(op: Op, number: int) -> Value | None:
@@ -105,7 +116,7 @@ def _addend(op: Op, number: int) -> Value | None:
 
 def _product(term: Term) -> Term | None:
     term = narrowed(term).term
-    return term if term.name in (*PRODUCTS, "mul") else None
+    return term if term.name in (*PRODUCTS, "mul", "andi") else None
 
 
 def _multiplied(addend: Value) -> list[Value]:
@@ -144,7 +155,7 @@ def _roles(op: Op, lhs: set[int], rhs: set[int], result: View) -> str:
     if result.factors and "B" not in roles:
         outermost = result.factors[0].loop
         own, other = ("M", "N") if roles[outermost] == "M" else ("N", "M")
-        if roles.count(own) > 1 and roles.count(other) == 1:
+        if roles.count(own) > 1 and roles.count(other) <= 1:
             roles[outermost] = "B"
     return "".join(roles)
 

@@ -9,7 +9,7 @@ from generators.importers.model.draft import Draft
 from generators.importers.model.predicates import comparison
 from generators.importers.model.terms import POSITION, Term, narrowed
 from generators.importers.model.uses import Uses
-from generators.importers.model.views import View
+from generators.importers.model.views import View, is_reshape
 
 _ADDENDS = {"beta": "C", "bias": "the bias", "row_bias": "the row bias"}
 _MAXIMA = ("maximumf", "maxnumf", "maxsi")
@@ -48,6 +48,8 @@ class Epilogue:
         if names := self._uses.later_names(last):
             kind = "a result that has several users" if self._uses.consumers[last] else "the GEMM"
             draft.drop(f"the elementwise ops after {kind}: {', '.join(names)}")
+        elif any(is_reshape(op) or op.is_elementwise for op in self._uses.consumers[last]):
+            draft.drop("any epilogue that follows a broadcast of the result, or a reshape that mixes its axes")
         self.result = last.element
         self.returns = [op for op in self._uses.consumers[last] if op.name in _RETURNS]
         self._read_layout(last)
@@ -80,6 +82,9 @@ class Epilogue:
             return user
         if user.name in _WIDENINGS:
             return user if _holds(self._contraction.start.element, user.element) else None
+        if user.name == "negf" and self._stage is _Stage.SCALE:
+            self._alpha = -self._alpha
+            return user
         if user.name == "select":
             return user if self._mask(term, user) else None
         if len(user.operands) != 2 or (other := user.other_than(term)) is term:
@@ -98,6 +103,10 @@ class Epilogue:
             return self._add(other, sign=1)
         if user.name in ("subf", "subi") and is_first:
             return self._add(other, sign=-1)
+        if user.name in ("subf", "subi"):  # As the compiler spells alpha = -1.
+            is_negated = self._stage is _Stage.SCALE and (other.number == 0 or self._add(other, sign=1))
+            self._alpha *= -1 if is_negated else 1
+            return is_negated
         number = other.number
         if self._stage > _Stage.SCALE or not number or not math.isfinite(number):
             return False
@@ -119,9 +128,12 @@ class Epilogue:
             term, element = narrowed(term.other_than(numbers[0]))
         if self._stage > _Stage.ADD or term.view is None:
             return False
-        name = next((name for name in self._kinds_of_addend(term.view) if not self._draft.has(name)), None)
-        if name is None or (name == "beta" and self._draft.has("accumulate")):
+        kinds = [name for name in self._kinds_of_addend(term.view) if not self._draft.has(name)]
+        if self._draft.has("accumulate") and "beta" in kinds:
+            kinds.remove("beta")
+        if not kinds:
             return False
+        name = "beta" if factor != 1 and "beta" in kinds else kinds[0]
         self._stage = _Stage.ADD
         self._draft.add(_ADDENDS[name], **{name: factor if name == "beta" else True})
         self.addend_types[_ADDENDS[name]] = element
@@ -174,22 +186,25 @@ class Epilogue:
         test, if_true, if_false = select.operands
         if not (compared := comparison(test)):
             return False
-        roles = [self._role_of_position(each) for each in (compared.greater, compared.lesser)]
-        keeps = roles == ["M", "N"] and compared.or_equal and if_true is term and if_false.number == 0
-        clears = roles == ["N", "M"] and not compared.or_equal and if_false is term and if_true.number == 0
-        if keeps or clears:
-            self._stage = _Stage.CLAMP
-            self._draft.add("the mask", causal=True)
-        return keeps or clears
+        if compared.or_equal:
+            row, column, kept, cleared = compared.greater, compared.lesser, if_true, if_false
+        else:
+            row, column, kept, cleared = compared.lesser, compared.greater, if_false, if_true
+        if not (kept is term and cleared.number == 0 and self._counts(row, "M") and self._counts(column, "N")):
+            return False
+        self._stage = _Stage.CLAMP
+        self._draft.add("the mask", causal=True)
+        return True
 
-    def _role_of_position(self, term: Term) -> str | None:
-        """M or N, if the term counts the rows or the columns."""
+    def _counts(self, term: Term, role: str) -> bool:
+        """Whether the term is the position along M or N. Where there is only one, that is folded to 0."""
         while term.name in ("index_cast", "index_castui", "extsi", "trunci"):
             term = term.operands[0]
-        if term.name != POSITION:
-            return None
-        loops = [factor.loop for factor in term.axis if factor.size == self._contraction.sizes[factor.loop]]
-        return next((role for role in "MN" if loops and self._contraction.loops(role) == loops), None)
+        loops = self._contraction.wide_loops(role)
+        if not loops:
+            return term.number == 0 or (term.name == POSITION and all(factor.size == 1 for factor in term.axis))
+        whole = [(loop, self._contraction.sizes[loop]) for loop in sorted(loops)]
+        return term.name == POSITION and [(each.loop, each.size) for each in term.axis if each.size != 1] == whole
 
     def _note_early_rounding(self) -> None:
         if self._rounded_to:

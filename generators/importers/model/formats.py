@@ -20,7 +20,8 @@ class Format(StrEnum):
     ONNX = "onnx"
 
 
-SUFFIXES = {".mlir": Format.TEXT, ".mlirbc": Format.BYTECODE, ".onnx": Format.ONNX}
+# Bytecode is always known by its start, so a .mlirbc without that can only be text.
+SUFFIXES = {".mlir": Format.TEXT, ".mlirbc": Format.TEXT, ".onnx": Format.ONNX}
 
 _STARTS = {
     Format.BYTECODE: rb"ML\xefR",

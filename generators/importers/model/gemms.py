@@ -2,8 +2,8 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from generators.config import GemmConfig, types_of
 from generators.element_types import ELEMENT_TYPES, MX_SCALE
@@ -12,15 +12,19 @@ from generators.importers.model.contractions import Contraction, find_contractio
 from generators.importers.model.draft import Draft, refusal
 from generators.importers.model.epilogue import Epilogue
 from generators.importers.model.findings import Findings, Remark
+from generators.importers.model.multiples import multiple_of_loop
 from generators.importers.model.operands import LHS, RHS, Operand, read_operand
 from generators.importers.model.program import Op, Value
 from generators.importers.model.sizes import Sizes
-from generators.importers.model.sources import assumed_multiples, read_source
-from generators.importers.model.views import View
+from generators.importers.model.sources import read_source
+from generators.importers.model.views import View, copied_operand, is_reshape
 from generators.importers.reading import Fields, Skip
 from generators.sizes import ceil_div
 
 _NARROW_SUMS = ("f16", "bf16")
+_LOST_SIGN = (
+    "IREE reads an unsigned operand as signed, so the model's result will be wrong; the case has the signed type"
+)
 
 
 @dataclass(frozen=True)
@@ -28,24 +32,29 @@ class _Gemm:
     variants: list[Fields]  # One for each number of tokens.
     notes: list[str]
     place: str
-    lhs: Value
+    operands: list[Operand]
     returns: list[Op]
 
 
-def find_gemms(ops: list[Op], tokens: Sequence[int]) -> Findings:
+def find_gemms(ops: list[Op], tokens: Sequence[int], unsigned: Mapping[str, int]) -> Findings:
+    """`unsigned` has, for places in the model, how many operands its matmul there takes as unsigned."""
     findings = Findings()
     all_sizes = [Sizes(ops, count) for count in tokens]
     gemms: list[_Gemm] = []
     for op in ops:
         try:
-            for contraction in _contractions(op):
-                if (accumulator := contraction.start.element) in _NARROW_SUMS:
-                    findings.warnings.append(Remark(_narrow_sums(accumulator), op.place))
-                gemms.append(_read(contraction, all_sizes))
+            found = [_read(contraction, all_sizes) for contraction in _contractions(op)]
+            if not found:
+                continue
+            gemms += found
         except Skip as skip:
             findings.notes.append(Remark(f"skipped {skip}", op.place))
+        if op.is_generic and (accumulator := op.operands[-1].element) in _NARROW_SUMS:
+            findings.warnings.append(Remark(_narrow_sums(accumulator), op.place))
     for gemm in gemms:
         findings.notes += [Remark(note, gemm.place) for note in dict.fromkeys(gemm.notes)]
+        if _lost_a_sign(gemm, unsigned.get(gemm.place, 0)):
+            findings.warnings.append(Remark(_LOST_SIGN, gemm.place))
     findings.notes += _relations(gemms)
     findings.gemms = [gemm.variants[number] for number in range(len(tokens)) for gemm in gemms]
     return findings
@@ -61,16 +70,23 @@ def _narrow_sums(accumulator: str) -> str:
     exact = 2 ** ELEMENT_TYPES[accumulator].precision
     return (
         f"the model sums in {accumulator}, where {exact} + 1 is {exact}; "
-        "to sum in f32, give the matmul an f32 result, and convert that"
+        "to sum in f32, give the op an f32 result, and convert that"
     )
+
+
+def _lost_a_sign(gemm: _Gemm, unsigned: int) -> bool:
+    """An operand that is computed may have been shifted into the signed range, which is right."""
+    kept = sum(operand.element.startswith("u") for operand in gemm.operands)
+    signed = [operand.stored.tensor.op for operand in gemm.operands if operand.element in ("i4", "i8")]
+    return kept < unsigned and any(op is None or not op.is_generic for op in signed)
 
 
 def _relations(gemms: list[_Gemm]) -> Iterator[Remark]:
     """IREE may fuse GEMMs that belong together, and each is a case of its own here."""
-    users_of_lhs = Counter(gemm.lhs for gemm in gemms)
+    users_of_lhs = Counter(gemm.operands[0].stored.tensor for gemm in gemms)
     returned: dict[Op, list[_Gemm]] = defaultdict(list)
     for gemm in gemms:
-        if users_of_lhs[gemm.lhs] > 1:
+        if users_of_lhs[gemm.operands[0].stored.tensor] > 1:
             yield Remark("dropped that several GEMMs share one A", gemm.place)
         for op in gemm.returns:
             returned[op].append(gemm)
@@ -84,16 +100,25 @@ def _read(contraction: Contraction, all_sizes: list[Sizes]) -> _Gemm:
     if contraction.op.name in ATTENTION:
         draft.drop("the fusion of attention, with its scale, mask and softmax: its two products are cases of their own")
     lhs, rhs = (read_operand(contraction, side, draft) for side in (LHS, RHS))
+    contraction = _without_idle_batch(contraction, [lhs.stored, rhs.stored])
     layouts = _layout(contraction, lhs, draft) | _layout(contraction, rhs, draft)
-    dynamic = _dynamic(contraction, draft)
-    multiple = _multiple(contraction, draft) if dynamic else 1
+    dynamic = "".join(role for role in "BMNK" if contraction.is_dynamic(role))
+    multiples = _multiples(contraction, dynamic, draft)
     epilogue = Epilogue(contraction, draft)
-    shapes = [_shape(contraction, sizes, dynamic, multiple) for sizes in all_sizes]
-    common = layouts | {"dynamic": dynamic}
+    shapes = [_shape(contraction, sizes, multiples, draft) for sizes in all_sizes]
+    common = layouts | {"dynamic": dynamic, "vector": _vector(contraction, draft)}
     common |= _types(contraction, lhs, rhs, epilogue.result, draft, around=shapes[0] | common)
     variants = [draft.completed(shape | common) for shape in shapes]
     _note_other_types(GemmConfig(**variants[0]), contraction, [lhs, rhs], epilogue, draft)
-    return _Gemm(variants, draft.notes, contraction.op.place, lhs.stored.tensor, epilogue.returns)
+    return _Gemm(variants, draft.notes, contraction.op.place, [lhs, rhs], epilogue.returns)
+
+
+def _without_idle_batch(contraction: Contraction, operands: list[View]) -> Contraction:
+    """A batch of 1 is how TOSA and torch spell a plain matmul. It counts only where an input of the model has it."""
+    of_inputs = {axis[0].loop for view in operands if view.tensor.is_input for axis in view.axes if len(axis) == 1}
+    if contraction.wide_loops("B") or of_inputs & set(contraction.loops("B")):
+        return contraction
+    return replace(contraction, roles=contraction.roles.replace("B", "-"))
 
 
 def _layout(contraction: Contraction, operand: Operand, draft: Draft) -> Fields:
@@ -107,11 +132,25 @@ def _layout(contraction: Contraction, operand: Operand, draft: Draft) -> Fields:
         draft.drop(f"that {side.name} is broadcast, other than over the whole batch")
     if not contraction.is_matrices(view):
         draft.drop(f"the layout of {side.name}, whose batch or other axes are interleaved")
+    if _hides_its_making(view.tensor):
+        draft.drop(f"how {side.name} is transposed, broadcast or converted, before a reshape that mixes its axes")
     draft.features += sources.features
     draft.notes += sources.notes
     if side is LHS:
         return {"tA": "T" if contraction.is_inner(view, "M", than="K") else "N"}
     return {"tB": "T" if contraction.is_inner(view, "K", than="N") else "N"}
+
+
+def _hides_its_making(tensor: Value) -> bool:
+    """Whether a reshape that could not be followed comes after an op that would have been."""
+    op = tensor.op
+    if op is None or not is_reshape(op):
+        return False
+    while op and is_reshape(op):
+        op = op.operands[0].op
+    if op is None or not op.is_elementwise:
+        return False
+    return copied_operand(op) is not None or any(each.element != tensor.element for each in op.operands)
 
 
 def _is_shared(view: View, contraction: Contraction) -> bool:
@@ -121,35 +160,41 @@ def _is_shared(view: View, contraction: Contraction) -> bool:
     return bool(batch) and batch <= view.repeated - view.loops
 
 
-def _dynamic(contraction: Contraction, draft: Draft) -> str:
-    if "N" not in contraction.roles:
-        draft.add("that B is a vector", vector="rhs")
-        if "M" not in contraction.roles:
-            draft.assume("M = 1 for a product of two vectors")
-    elif "M" not in contraction.roles:
-        draft.add("that A is a vector", vector="lhs")
-    return "".join(role for role in "BMNK" if any(contraction.sizes[loop] is None for loop in contraction.loops(role)))
+def _vector(contraction: Contraction, draft: Draft) -> str | None:
+    if "N" in contraction.roles:
+        return None if "M" in contraction.roles else "lhs"
+    if "M" not in contraction.roles:
+        draft.assume("M = 1 for a product of two vectors")
+    return "rhs"
 
 
-def _multiple(contraction: Contraction, draft: Draft) -> int:
-    """What the model says that every dynamic size of the operands is a multiple of."""
-    tensors = [view.tensor for term in (contraction.lhs, contraction.rhs) for view in term.tensors()]
-    multiples = [each for tensor in tensors if None in tensor.sizes for each in assumed_multiples(tensor) or [None]]
-    if not any(multiples):
-        return 1
-    if len(set(multiples)) > 1:
+def _multiples(contraction: Contraction, dynamic: str, draft: Draft) -> dict[str, int]:
+    """What the model says that each dynamic size is a multiple of."""
+    multiples = {}
+    for role in dynamic:
+        sizes = {loop: contraction.sizes[loop] for loop in contraction.loops(role)}
+        said = {loop: multiple_of_loop(contraction.op, loop) for loop, size in sizes.items() if size is None}
+        if any(said.values()):
+            multiples[role] = math.prod(said.get(loop) or size or 1 for loop, size in sizes.items())
+    if len(multiples) == len(dynamic) and len(set(multiples.values())) == 1:
+        draft.add("what dynamic sizes are multiples of", assumed_multiple=multiples[dynamic[0]])
+    elif multiples:
         draft.drop("that dynamic sizes are said to be multiples, as not all are of one number")
-    else:
-        draft.add("what dynamic sizes are multiples of", assumed_multiple=multiples[0])
-    return math.lcm(*filter(None, multiples))
+    return multiples
 
 
-def _shape(contraction: Contraction, sizes: Sizes, dynamic: str, multiple: int) -> Fields:
+def _shape(contraction: Contraction, sizes: Sizes, multiples: dict[str, int], draft: Draft) -> Fields:
     shape: Fields = {}
-    for role in "BMNK":
-        size = math.prod(sizes.of_loop(contraction.op, loop) for loop in contraction.loops(role))
-        if role != "B" or role in contraction.roles:
-            shape["batch" if role == "B" else role] = ceil_div(size, multiple) * multiple if role in dynamic else size
+    for role in "BMNK" if "B" in contraction.roles else "MNK":
+        size = 1
+        for loop in contraction.loops(role):
+            steps = sizes.of_loop(contraction.op, loop) if contraction.sizes[loop] is None else contraction.sizes[loop]
+            if steps is None:
+                draft.assume(f"a value for {role.replace('B', 'the batch')}, which the inputs' sizes do not tell")
+                steps = 1 if role == "B" else sizes.tokens
+            size *= steps
+        multiple = multiples.get(role, 1)
+        shape["batch" if role == "B" else role] = ceil_div(size, multiple) * multiple
     return shape
 
 

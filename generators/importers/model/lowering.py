@@ -5,16 +5,16 @@ import re
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from iree.compiler import ir, passmanager
 from iree.compiler.tools import binaries
 
 from generators.errors import InputError, SetupError
-from generators.importers.model.formats import MIN_WEIGHTS, Format, check_program_size
+from generators.importers.model.formats import MAX_PROGRAM_BYTES, MIN_WEIGHTS, Format, check_program_size
 from generators.importers.model.mlir_text import text_without_weights
 from generators.importers.model.program import UNNAMED_SOURCE
-from generators.importers.model.snapshot import cast
+from generators.importers.model.snapshot import cast, place_of
 from generators.importers.reading import LineError
 
 _COMPILER_FLAGS = ("--compile-to=input", "--iree-input-demote-f64-to-f32=false", "--mlir-print-debuginfo")
@@ -23,11 +23,17 @@ _NORMAL_FORM = (
     "lower-affine, canonicalize, cse)"
 )
 _DIAGNOSTIC = re.compile(r"^(?P<place>.*?)\berror: (?P<text>.*)$", re.MULTILINE)
+_MATMULS = re.compile(r"stablehlo\.dot|onnx\.MatMul|aten\.(b?mm|matmul)\b")
 _MAX_DIAGNOSTIC = 300  # It may quote a whole op.
 
 
-def lower(file: BinaryIO, format: Format, folder: Path, notes: list[str]) -> Any:
-    """The lowered module. `folder` is that of the file."""
+class Lowered(NamedTuple):
+    module: Any
+    unsigned: dict[str, int]  # For each place in the model that has a matmul, how many of its operands are unsigned.
+
+
+def lower(file: BinaryIO, format: Format, folder: Path, notes: list[str]) -> Lowered:
+    """`folder` is that of the file."""
     with ir.Context() as context, ir.Location.unknown():
         context.enable_multithreading(False)
         try:
@@ -39,7 +45,7 @@ def lower(file: BinaryIO, format: Format, folder: Path, notes: list[str]) -> Any
             first = next(iter(error.error_diagnostics), None)
             place, text = (str(first.location), first.message) if first else ("", str(error))
             raise _error("IREE cannot read it", place=place, text=text) from None
-    return lowered
+    return Lowered(lowered, _unsigned_operands(module))
 
 
 def _parse(file: BinaryIO, format: Format, folder: Path, notes: list[str]) -> Any:
@@ -77,14 +83,48 @@ def _forget_weights(module: Any) -> None:
                 operation.attributes[named.name] = ir.Attribute.parse(forgotten)
 
 
+def _unsigned_operands(module: Any) -> dict[str, int]:
+    """linalg's integers have no sign, so only the model itself can tell that IREE lost one."""
+    counts: dict[str, int] = {}
+    for operation in _nested(module):
+        name = str(operation.attributes["name"]) if operation.name == "torch.operator" else operation.name
+        if _MATMULS.search(name):
+            place, count = place_of(operation), sum(map(_is_unsigned, list(operation.operands)[:2]))
+            counts[place] = min(count, counts.get(place, count))  # Several may have one place, or none.
+    return counts
+
+
+def _is_unsigned(value: Any) -> bool:
+    """Whether it has bytes or nibbles without a sign, or is made from them by ops of one operand."""
+    while not (found := re.search(r"[<x,](u|s?)i[48]>", str(value.type))):
+        if cast(ir.OpResult, value) is None or len(value.owner.operands) != 1:
+            return False
+        value = value.owner.operands[0]
+    return found[1] == "u"
+
+
+def _as_text(module: Any) -> bytes:
+    """MLIR cannot read bytecode in which only some resources have values."""
+    body = module.regions[0].blocks[0]
+    is_portable = any(each.operation.name.startswith("vhlo.") for each in body.operations)
+    if is_portable:  # IREE takes this form of StableHLO only once something has loaded the func dialect.
+        body.append(ir.Operation.parse("func.func private @gemmcheck_unused()"))
+    text: bytes = module.get_asm(binary=True, enable_debug_info=True, print_generic_op_form=True)
+    if is_portable and len(text) > MAX_PROGRAM_BYTES:
+        raise InputError(
+            f"portable StableHLO keeps its weights, which pass the limit of {MAX_PROGRAM_BYTES >> 20} MiB as text; "
+            "save the module as plain StableHLO"
+        )
+    check_program_size(len(text))
+    return text
+
+
 def _compile_to_linalg(module: Any) -> bytes:
-    """As text, since MLIR cannot read bytecode in which only some resources have values."""
-    source = module.get_asm(binary=True, enable_debug_info=True, print_generic_op_form=True)
-    check_program_size(len(source))
-    command: list[str] = [binaries.find_tool("iree-compile"), "-", *_COMPILER_FLAGS]
+    source = _as_text(module)
+    command = [binaries.find_tool("iree-compile"), "-", *_COMPILER_FLAGS]
     finished = subprocess.run(command, input=source, capture_output=True, check=False)
     if finished.returncode == 0:
-        return finished.stdout
+        return bytes(finished.stdout)
     output = finished.stderr.decode(errors="replace")
     if diagnostic := _DIAGNOSTIC.search(output):
         raise _error("IREE cannot lower it", place=diagnostic["place"], text=diagnostic["text"])
@@ -99,5 +139,5 @@ def _error(what: str, *, place: str, text: str) -> InputError:
     if line := re.match(rf'(?:loc\(")?{UNNAMED_SOURCE}"?:([1-9]\d*):', place):
         return LineError(int(line[1]), f"{what}: {text}")
     place = place.strip(": ")
-    is_known = place and "unknown" not in place and not place.endswith((":0:0", ":0:0)"))
+    is_known = place and not re.search(r'unknown|<stdin>|""|:0:0', place)
     return InputError(f"{what}: {place}: {text}" if is_known else f"{what}: {text}")

@@ -122,7 +122,8 @@ def _has_zero_point(term: Term, contraction: Contraction) -> bool:
         return False
     values, zero_point = term.operands
     is_integer = narrowed(values).element.lstrip("u").startswith("i")
-    return is_integer and (_is_quantized(values) or not _varies_with_each_k(zero_point, contraction))
+    wraps = narrowed(values).term is values and term.element != contraction.start.element
+    return is_integer and not wraps and (_is_quantized(values) or not _varies_with_each_k(zero_point, contraction))
 
 
 def _add_zero_point(term: Term, contraction: Contraction, side: Side, draft: Draft) -> None:

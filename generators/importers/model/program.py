@@ -32,6 +32,10 @@ class Value:
     def sizes(self) -> tuple[Size, ...]:
         return self.shape or ()
 
+    @property
+    def is_input(self) -> bool:
+        return self.op is None or self.op.name == "hal.tensor.import"
+
 
 @dataclass(eq=False)
 class Op:

@@ -1,8 +1,10 @@
 """Has a worker read a model, and makes cases of what it found."""
 
 import contextlib
+import io
 import os
 import pickle
+import re
 import signal
 import stat
 import subprocess
@@ -31,8 +33,10 @@ class Remarks(NamedTuple):
     warnings: list[str]
 
 
-def read_program(file: BinaryIO, path: Path, format: Format, flags: Flags, cases: Cases) -> Remarks:
+def read_program(file: io.BufferedReader, path: Path, format: Format, flags: Flags, cases: Cases) -> Remarks:
     """Adds the model's GEMMs to `cases`. Raises InputError if that makes none."""
+    if re.match(rb"version \S*git-lfs", file.peek(1)):
+        raise InputError("a Git LFS pointer, and not the model; run `git lfs pull`")
     tokens = tuple(flags.tokens or DEFAULT_TOKENS)
     with _seekable(file) as model:
         findings = _ask_worker(Request(model.fileno(), format, path.parent, tokens))

@@ -22,12 +22,12 @@ _ORDERS = (operator.lt, operator.le, operator.gt, operator.ge)
 _COMPARISONS: tuple[Callable[[int, int], bool], ...] = (operator.eq, operator.ne, *_ORDERS, *_ORDERS)
 _SAME_NUMBER = ("arith.index_cast", "arith.index_castui", "arith.extsi", "arith.trunci", "util.assume.int")
 # Their last operands are the dynamic sizes of their result.
-_SIZED_BY_OPERANDS = ("tensor.empty", "tensor.expand_shape", "flow.tensor.tie_shape", "iree_tensor_ext.bitcast")
+SIZED_BY_OPERANDS = ("tensor.empty", "tensor.expand_shape", "flow.tensor.tie_shape", "iree_tensor_ext.bitcast")
 _TOKEN_TYPES = ("i64", "i32", "i1")
 
 
 class Sizes:
-    """An input's dynamic size is `tokens`, but 1 for a batch. So is a size that cannot be worked out."""
+    """An input's dynamic size is `tokens`, but 1 for a batch."""
 
     def __init__(self, ops: list[Op], tokens: int) -> None:
         self.tokens = tokens
@@ -40,23 +40,25 @@ class Sizes:
                 elif len(result.sizes) <= 1:
                     self._numbers[result] = self._result_numbers(op, number)
 
-    def of_loop(self, op: Op, loop: int) -> int:
-        """Of a generic op."""
-        for operand, indexing_map in zip(op.operands, op.maps, strict=True):
-            for subscript, size in zip(indexing_map, self._shape(operand), strict=True):
-                if subscript == (loop, 1) and size is not None and size >= 0:
-                    return size
-        return self.tokens
+    def of_loop(self, op: Op, loop: int) -> Size:
+        """None if it cannot be worked out. The values given to two inputs need not fit, and the larger is taken."""
+        sizes = [
+            size
+            for operand, indexing_map in zip(op.operands, op.maps, strict=True)
+            for subscript, size in zip(indexing_map, self._shape(operand), strict=True)
+            if subscript == (loop, 1) and size is not None and size > 0
+        ]
+        return max(sizes, default=None)
 
     def _shape(self, tensor: Value) -> list[Size]:
-        if tensor.op and tensor.op.name != "hal.tensor.import":
+        if not tensor.is_input:
             return self._shapes.get(tensor, list(tensor.sizes))
-        has_batch = len(tensor.sizes) > 2 or (len(tensor.sizes) == 2 and self._is_of_tokens(tensor))
+        has_batch = len(tensor.sizes) > 2 or self._is_of_tokens(tensor)
         assumed = [1 if axis == 0 and has_batch else self.tokens for axis in range(len(tensor.sizes))]
         return [guess if size is None else size for size, guess in zip(tensor.sizes, assumed, strict=True)]
 
     def _is_of_tokens(self, tensor: Value) -> bool:
-        """Token IDs and masks are batch × tokens. A matrix of integers would be multiplied."""
+        """Token IDs, masks and lengths begin with the batch. A matrix of integers would be multiplied."""
         is_multiplied = any(user.is_generic and any(user.reductions) for user in tensor.users)
         return tensor.element in _TOKEN_TYPES and not is_multiplied
 
@@ -68,7 +70,7 @@ class Sizes:
         static = op.results[number].sizes
         found: list[Size] = []
         is_plain_slice = op.name == "tensor.extract_slice" and min(op.attributes["static_strides"]) > 0
-        if op.name in _SIZED_BY_OPERANDS or is_plain_slice:
+        if op.name in SIZED_BY_OPERANDS or is_plain_slice:
             dynamic = iter(op.operands[-static.count(None) :])
             found = [self._number(next(dynamic)) if size is None else size for size in static]
         elif op.name == "tensor.collapse_shape":

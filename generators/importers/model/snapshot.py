@@ -35,13 +35,13 @@ class _Copier:
                     self._copy(child.operation, is_listed)
 
     def _copy(self, operation: Any, is_listed: bool) -> None:
-        given = operation.attributes
+        given, unchanged = operation.attributes, _optionally_broadcast(operation)
         op = Op(
-            name=operation.name,
-            operands=[self._value(operand) for operand in operation.operands],
+            name=operation.name if unchanged is None else "tensor.cast",
+            operands=[self._value(operand) for operand in (operation.operands if unchanged is None else [unchanged])],
             attributes={name: _plain(given[name]) for name in _ATTRIBUTES if name in given},
             position=len(self.ops),
-            place=_place(str(operation.location)) if is_listed else "",
+            place=place_of(operation) if is_listed else "",
             results=[self._value(result) for result in operation.results],
         )
         for operand in op.operands:
@@ -50,7 +50,8 @@ class _Copier:
             result.op = op
         if is_listed:
             self.ops.append(op)
-        self.copy_regions(operation, is_listed=is_listed and not op.is_generic)
+        if unchanged is None:
+            self.copy_regions(operation, is_listed=is_listed and not op.is_generic)
         if op.is_generic:
             body = operation.regions[0].blocks[0]
             op.arguments = [self._value(argument) for argument in body.arguments]
@@ -65,6 +66,18 @@ class _Copier:
             else:
                 self._values[value] = Value(str(kind), shape=None)
         return self._values[value]
+
+
+def _optionally_broadcast(operation: Any) -> Any:
+    """TOSA broadcasts a tensor in an `scf.if`, should a dynamic size be 1. That is read as the tensor itself."""
+    if operation.name != "scf.if" or len(operation.results) != 1:
+        return None
+    then, otherwise = ([each.operation for each in region.blocks[0].operations] for region in operation.regions)
+    if len(otherwise) != 1 or len(then) < 2 or then[-2].name != "linalg.generic":
+        return None
+    tensor, generic = otherwise[0].operands[0], then[-2]
+    is_copy = generic.operands[0] == tensor and len(generic.regions[0].blocks[0].operations) == 1
+    return tensor if is_copy and then[-1].operands[0] == generic.results[0] else None
 
 
 def _plain(attribute: Any) -> Any:
@@ -104,9 +117,9 @@ def cast(kind: Any, value: Any) -> Any:
         return None
 
 
-def _place(location: str) -> str:
-    """The first name in a location: that of a file with a line, or of an ONNX node."""
-    found = re.search(r'"([^"]+)"(?::(\d+))?', location)
+def place_of(operation: Any) -> str:
+    """The first name in its location: that of a file with a line, or of an ONNX node."""
+    found = re.search(r'"([^"]+)"(?::(\d+))?', str(operation.location))
     if not found:
         return ""
     name, line = found.groups()

@@ -1,12 +1,9 @@
-"""Where a stored operand comes from: a gather, a slice or a constant. And what is assumed of its sizes."""
-
-import math
-import re
+"""Where a stored operand comes from: a gather, a slice or a constant."""
 
 from generators.importers.model.contractions import Contraction
 from generators.importers.model.draft import Draft
 from generators.importers.model.operands import RHS, Operand
-from generators.importers.model.program import Op, Value
+from generators.importers.model.program import Op
 from generators.importers.model.terms import POSITION, element_of
 from generators.importers.model.views import View, origin
 
@@ -14,12 +11,14 @@ from generators.importers.model.views import View, origin
 def read_source(contraction: Contraction, operand: Operand, draft: Draft) -> View:
     """Returns the view that gives the operand its layout."""
     side, view = operand.side, operand.stored
-    if table := _table(view, contraction):
+    table = _table(view)
+    # An embedding picks rows, and so only makes the operand.
+    if table and (len(table.axes) > 2 or contraction.order(table).startswith("B")):
         entries = table.tensor.sizes[0]
         if side is not RHS:
             draft.drop("that A is gathered from a table")
-        elif entries is None:
-            draft.drop("that B is gathered from a table, whose size is dynamic")
+        elif entries is None or any(contraction.roles[factor.loop] not in "B-" for factor in table.axes[0]):
+            draft.drop("that B is gathered, from a table of dynamic size or by more than the batch")
         else:
             draft.add("that B is gathered", gathered_rhs=entries)
         view = origin(table)
@@ -39,13 +38,13 @@ def read_source(contraction: Contraction, operand: Operand, draft: Draft) -> Vie
     return view
 
 
-def _table(view: View, contraction: Contraction) -> View | None:
-    """The tensor from whose first axis each of the batch picks its matrix. The batch is taken to run along that."""
+def _table(view: View) -> View | None:
+    """The tensor from whose first axis matrices are picked. The loops that pick are taken to run along that."""
     op = view.tensor.op
     if op and op.name == "iree_linalg_ext.gather" and op.attributes["dimension_map"] == [0]:
         table = op.operands[0]
         inner = view.axes[len(view.axes) - len(table.sizes) + 1 :]
-    elif (term := element_of(view)).name == "extract" and len(term.operands) > 2:
+    elif (term := element_of(view)).name == "extract" and len(term.operands) > 1:
         tensor, _, *indices = term.operands
         if tensor.view is None or any(index.name != POSITION for index in indices):
             return None
@@ -53,8 +52,6 @@ def _table(view: View, contraction: Contraction) -> View | None:
     else:
         return None
     picking = tuple(factor for factor in view.factors if not any(factor in axis for axis in inner))
-    if not picking or any(contraction.roles[factor.loop] != "B" for factor in picking):
-        return None  # Such as an embedding, which picks rows.
     return View(table, (picking, *inner), view.repeated)
 
 
@@ -72,27 +69,3 @@ def _margin(op: Op, view: View, contraction: Contraction) -> int | None:
         elif offset:
             return None
     return margins.pop() if len(margins) == 1 else None
-
-
-def assumed_multiples(tensor: Value) -> list[int | None]:
-    """For each dynamic size that the model ties to the tensor, what it is said to be a multiple of, if anything."""
-    while (op := tensor.op) and op.name != "flow.tensor.tie_shape":
-        tensors = [operand for operand in op.operands if operand.shape]
-        is_one_step = op.is_elementwise or op.name.startswith("tensor.")
-        if not tensors or not is_one_step:
-            return []
-        tensor = tensors[0]
-    return [_multiple(size) for size in op.operands[1:]] if op else []
-
-
-def _multiple(size: Value) -> int | None:
-    op = size.op
-    while op and op.name in ("arith.index_cast", "arith.index_castui"):
-        size = op.operands[0]
-        op = size.op
-    if op is None or op.name != "util.assume.int":
-        return None
-    # The bindings have no class for an assumption. A size may have several, of which one holds.
-    alternatives = op.attributes["assumptions"][op.results.index(size)]
-    found = [re.search(r"udiv = (\d+)", each) for each in alternatives]
-    return math.gcd(*(int(each[1]) for each in found if each)) if all(found) else None

@@ -72,8 +72,24 @@ def element_of(view: View) -> Term:
         return Term(NUMBER, element, view, op.attributes)
     loops = loops_of(op, -1, view) if op and op.is_elementwise else None
     if op and loops is not None and op.yielded[0] not in op.arguments:
-        return Body(op, loops, repeated=view.repeated).result(view)
+        term = Body(op, loops, repeated=view.repeated).result(view)
+        return element_of(source) if (source := _broadcast_source(term, view)) else term
     return Term(STORED, element, view)
+
+
+def _broadcast_source(term: Term, view: View) -> View | None:
+    """A broadcast to dynamic sizes reads its source with `tensor.extract`, at 0 along any axis that has the size 1."""
+    if term.name != "extract" or term.view is not view or not (source := term.operands[0].view):
+        return None
+    axes: list[Axis] = []
+    for index, size in zip(term.operands[1:], source.tensor.sizes, strict=True):
+        if index.name == "select" and index.operands[1].number == 0:
+            index = index.operands[2]
+        if index.name != POSITION and size != 1:
+            return None
+        axes.append(index.axis)
+    absent = {factor.loop for axis in view.axes if axis not in axes for factor in axis}
+    return View(source.tensor, tuple(axes), view.repeated | absent)
 
 
 class Body:

@@ -22,8 +22,13 @@ def read(request: Request) -> Findings:
     notes: list[str] = []
     with open(request.descriptor, "rb", closefd=False) as file:
         file.seek(0)
-        module = lower(file, request.format, request.folder, notes)
-    findings = find_gemms(snapshot(module), request.tokens)
+        try:
+            lowered = lower(file, request.format, request.folder, notes)
+        except InputError as error:
+            if not notes:
+                raise
+            raise InputError(f"{notes[0]}; then {error}") from None
+    findings = find_gemms(snapshot(lowered.module), request.tokens, lowered.unsigned)
     findings.notes += map(Remark, dict.fromkeys(notes))
     return findings
 

@@ -64,6 +64,7 @@ func.func @batch_reduce(%a: tensor<3x8x16xf32>, %b: tensor<3x16x4xf32>, %c: tens
 }
 
 // CASE 16x12x10_NT_f32_f32_f32_accumulate
+// NOTE dropped the layout of B
 // NOTE dropped the layout of the result
 func.func @mmt4d(%a: tensor<2x5x8x2xf32>, %b: tensor<3x5x4x2xf32>, %c: tensor<2x3x8x4xf32>) -> tensor<2x3x8x4xf32> {
   %r = linalg.mmt4d ins(%a, %b : tensor<2x5x8x2xf32>, tensor<3x5x4x2xf32>)
@@ -73,6 +74,7 @@ func.func @mmt4d(%a: tensor<2x5x8x2xf32>, %b: tensor<3x5x4x2xf32>, %c: tensor<2x
 
 // Weights of four bits in groups of 32, as language models have them.
 // CASE 24x8x64_NT_f16xui4_f32_f32_dynM_zeroBrow_scaleB32_accumulate
+// NOTE assumed 24 for the inputs' dynamic sizes
 // NOTE assumed a zero point for each row of B, where the model's vary along K
 func.func @grouped(%a: tensor<?x64xf16>, %q: tensor<8x2x32xi4>, %s: tensor<8x2xf16>, %z: tensor<8x2xf16>,
     %c: tensor<?x8xf32>) -> tensor<?x8xf32> {
