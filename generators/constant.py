@@ -1,12 +1,6 @@
 """The values of a constant B. Stored modules hold them, so they must be the same in every release.
 
-Only A can vary around a fixed B, so its columns are of several kinds. From the last column back:
-
-- ones, against which A alone makes up a sum, as the patterns for the accumulator and the result need;
-- values with every bit of the type, which show a B that is rounded or unpacked wrongly;
-- integers from −2 to 2, whose sums stay exact however deep K is.
-
-Integer sums are always exact, so they get the type's greatest value in place of ones.
+Only A can vary around a fixed B, so its columns are of several kinds, which take turns from the last column back.
 """
 
 import hashlib
@@ -23,10 +17,16 @@ from generators.signature import Tensor
 COLUMN_PERIOD = 251
 MATRIX_PERIOD = 7
 
-_ONES, _FULL, _SHORT, _GREATEST = range(4)
-_KINDS_FOR_FLOAT_SUMS = (_ONES, _FULL, _SHORT, _FULL, _SHORT, _FULL, _SHORT, _FULL)
-_KINDS_FOR_INTEGER_SUMS = (_FULL, _SHORT, _GREATEST, _FULL, _FULL)
-_LONE_COLUMN_STRIDE = 8  # A lone column of ones has a full value at one k in so many.
+_FULL = 0  # Values with every bit of the type, which show a B that is rounded or unpacked wrongly.
+_ONES = 1  # Against these A alone makes up a sum, as the patterns for the accumulator and the result need.
+_SHORT = 2  # Integers from −2 to 2, whose sums stay exact however deep K is.
+_SPREAD = 3  # Full values, large and small.
+_EXTREME = 4  # The integer of the greatest magnitude, for sums that wrap or saturate.
+_KINDS_FOR_FLOAT_SUMS = (_FULL, _ONES, _SHORT, _SPREAD, _FULL, _SHORT, _FULL, _SHORT)
+_KINDS_FOR_INTEGER_SUMS = (_FULL, _SHORT, _EXTREME, _FULL, _FULL)
+_MOST_BINADES = 40  # To either side of 1. That is past the range of f16, and leaves products within that of f32.
+_F64_FRACTION_BITS = 52  # The noise above these is free in every type.
+_LONE_COLUMN_STRIDE = 8  # The first matrix of a lone column has ones, but for one k in so many.
 _LONE_COLUMN_START = 5
 
 Floats = NDArray[np.float64]
@@ -42,12 +42,12 @@ def distinct_values(config: GemmConfig, tensor: Tensor) -> Floats:
     cycle = _KINDS_FOR_FLOAT_SUMS if types_of(config).accumulator.is_float else _KINDS_FOR_INTEGER_SUMS
     from_the_last = (all_columns - 1 - np.arange(columns)) % COLUMN_PERIOD
     kinds = np.take(cycle, np.add.outer(np.arange(matrices), from_the_last), mode="wrap")[:, :, None]
-    if all_columns == 1:
+    if all_columns == 1 and _ONES in cycle:
         is_full = np.arange(steps) % _LONE_COLUMN_STRIDE == min(steps - 1, _LONE_COLUMN_START)
-        kinds = np.where(is_full, _FULL, kinds)
+        kinds = np.where(is_full | (np.arange(matrices) > 0)[:, None, None], _FULL, _ONES)
     short = (noise % 5).astype(np.float64) - 2 if element.signed else noise % 3
-    values: Floats = np.choose(kinds, [1.0, _full(noise, element), short, element.largest]).astype(np.float64)
-    return values
+    full, extreme = _full(noise, element), -element.largest - 1 if element.signed else element.largest
+    return np.array(np.choose(kinds, [full, 1.0, short, _spread(full, noise, element), extreme]), np.float64)
 
 
 def stored_values(config: GemmConfig, tensor: Tensor) -> NDArray[Any]:
@@ -79,4 +79,16 @@ def _full(noise: NDArray[np.int64], element: ElementType) -> Floats:
         return np.array(noise % 2**element.bits - (2**element.precision if element.signed else 0), np.float64)
     steps = 2 ** (element.precision - 1)
     values: Floats = (1 + noise % steps / steps) * (1 - 2 * (noise >> 62))
+    return values
+
+
+def _spread(full: Floats, noise: NDArray[np.int64], element: ElementType) -> Floats:
+    """Of the floats, only those of a byte or less get subnormals: a target may flush those of the others."""
+    if not element.is_float:
+        return full
+    if element.bits <= 8:
+        every_value = np.arange(2**element.bits, dtype=np.uint8).view(element.dtype).astype(np.float64)
+        return np.nan_to_num(every_value, posinf=0, neginf=0)[noise % len(every_value)]
+    least, most = max(element.min_exponent, -_MOST_BINADES), min(element.max_exponent, _MOST_BINADES)
+    values: Floats = np.ldexp(full, least + (noise >> _F64_FRACTION_BITS) % (most + 1 - least))
     return values

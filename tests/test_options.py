@@ -57,6 +57,12 @@ MAY_PASS = {
     "scaleB16_scaleE8M0": set(),
     "dynMNK": set(),
     "group4x5x20": set(),
+    "sharedA_group{m}x5x{k}": set(),
+    "batch3_sharedA_sliceA1_sliceB2_gatherB2_rowbias_resultT_dynM_assume1": set(),
+    "constB": set(),
+    "zeroArow": set(),
+    "zeroBtensor": set(),
+    "bias_viaTorch": set(),
 }
 
 

@@ -23,6 +23,7 @@ from runner.engine import limits, stages
 from runner.engine.emulation import EmulatedKernel, Emulator
 from runner.engine.job import Batch, Checked, InEmulator, Job, OnDevices
 from runner.engine.terms import Terms
+from runner.engine.unsupported import may_be_unsupported
 from runner.results.failure import Confirmation, Failure, Stage
 from runner.results.judge import judge, unexcused
 from runner.results.outcome import Outcome, Skip
@@ -92,7 +93,7 @@ class Checker:
         """A kernel that may be known to spoil a module, on whichever device, is kept out of the shared one."""
         if self._terms.settings.no_batch or (self._terms.for_bundle and job.target.backend.compiles_at_load):
             return True
-        if stages.lacking_types(job, batch.source.iree_version):
+        if may_be_unsupported(job, batch.source.iree_version):
             return True
         untried = self._terms.untried(job, batch.source)
         return any(

@@ -3,23 +3,20 @@
 Each function adds to an outcome. None of them judges it.
 """
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from generators.config import GemmConfig, kernel_name, types_of
+from generators.config import GemmConfig, kernel_name
 from generators.signature import signature
-from generators.suite.versions import in_range
-from runner.backends.backend import MX_TYPES
 from runner.compiler.audit.rules import violations
 from runner.compiler.build import Compiled, Module
-from runner.compiler.diagnostics import says_target_lacks_type
 from runner.device.executor import DeviceError, Executor
 from runner.device.tensors import Array
 from runner.engine.emulation import EmulatedKernel
 from runner.engine.job import InEmulator, Job
 from runner.engine.limits import not_emulated
 from runner.engine.settings import Settings
+from runner.engine.unsupported import why_unsupported
 from runner.oracle.allowances import granted
 from runner.oracle.contract import Contract
 from runner.oracle.diagnosis import diagnose
@@ -27,10 +24,9 @@ from runner.oracle.diagnosis.flushing import allowance_hint
 from runner.oracle.examination import examine
 from runner.oracle.kernel import Call, CallError, Kernel
 from runner.results.failure import INPUTS_PATTERN, Diagnostic, Failure, Repeats, Stage
-from runner.results.outcome import Outcome, Skip, SkipReason
+from runner.results.outcome import Outcome
 
 _MODULE_HASH_LENGTH = 16
-_RELEASES_WITH_MX = ">=3.8"
 _INPUTS_UNCHECKED = (
     "its inputs were not checked: iree-run-module cannot show whether a kernel overwrites them. "
     "IREE's Python bindings can, on a CPU that they were built for"
@@ -42,30 +38,10 @@ def contract_of(outcome: Outcome, settings: Settings) -> Contract:
     return Contract.of(outcome.config, outcome.allowances, settings.reference)
 
 
-def lacking_types(job: Job, iree_version: str) -> list[str]:
-    """Those of the case's that its back end, or this release, is not meant to have. It is compiled all the same."""
-    lacking = job.target.lacks_types + (() if in_range(iree_version, _RELEASES_WITH_MX) else MX_TYPES)
-    return list(
-        dict.fromkeys(element.name for element in types_of(job.case.config).elements if element.name in lacking)
-    )
-
-
-def _lacking_type(job: Job, iree_version: str, error: Diagnostic) -> str | None:
-    """One that explains the error."""
-    lacking = lacking_types(job, iree_version)
-    if not re.search(job.target.backend.refusal_of_type, error.text):
-        lacking = [name for name in lacking if name not in job.target.lacks_types]
-    return next(iter(lacking), None)
-
-
 def after_failed_compile(outcome: Outcome, job: Job, failure: Failure) -> Outcome:
-    """A crash is a failure, whatever the types."""
-    if isinstance(failure.symptom, Diagnostic):
-        if says_target_lacks_type(failure.symptom):
-            return replace(outcome, skip=Skip(SkipReason.TARGET_LACKS_TYPE, failure.message))
-        if lacking := _lacking_type(job, outcome.iree, failure.symptom):
-            why = f"IREE {outcome.iree} has no {lacking} for {job.target}: {failure.message}"
-            return replace(outcome, skip=Skip(SkipReason.TARGET_LACKS_TYPE, why))
+    """A crash is a failure, whatever the compiler lacks."""
+    if isinstance(failure.symptom, Diagnostic) and (skip := why_unsupported(job, outcome.iree, failure.symptom)):
+        return replace(outcome, skip=skip)
     return outcome.after(Stage.COMPILE, failure)
 
 

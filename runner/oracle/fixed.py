@@ -12,7 +12,7 @@ import numpy as np
 from generators.element_types import ELEMENT_TYPES
 from generators.signature import TENSORS_OF_LHS
 from runner.oracle.draw import INDEX, Draw
-from runner.oracle.numbers import Rng, normal_values
+from runner.oracle.numbers import Rng, round_to
 from runner.oracle.patterns.side_inputs import scale_type
 from runner.oracle.patterns.window import Pattern
 from runner.oracle.pool import Pool
@@ -57,7 +57,7 @@ def as_gathered(pool: Pool, draw: Draw) -> Draw:
     _, firsts, places = np.unique(draw.values[INDEX].ravel(), return_index=True, return_inverse=True)
     names = [pool.rhs.name, pool.rhs.scale_name, pool.rhs.zero_point_name]
     tables = {name: draw.values[name] for name in names if name in draw.values}
-    return draw.changed({name: table[firsts[places] % len(table)] for name, table in tables.items() if len(table)})
+    return draw.changed({name: table[firsts[places]] for name, table in tables.items() if len(table) > 1})
 
 
 def with_constant(pool: Pool, draw: Draw) -> Draw:
@@ -70,8 +70,9 @@ def with_constant(pool: Pool, draw: Draw) -> Draw:
     draw = replace(draw.changed({side.name: stored - draw.values.get(side.zero_point_name, 0)}), is_proved=False)
     if side.scale_name not in draw.values:
         return draw
-    scaled = draw.scaled(side)
-    rounds = (normal_values(scaled, scale_type(pool)) != scaled) & ~np.isnan(scaled)
+    scaled, element = draw.scaled(side), scale_type(pool)
+    is_flushed = (scaled != 0) & (np.abs(scaled) < 2.0 ** pool.contract.floor(element))
+    rounds = ((round_to(scaled, element) != scaled) & ~np.isnan(scaled)) | is_flushed
     scales = np.where(rounds.any(axis=2, keepdims=True), 1, draw.values[side.scale_name])
     return draw.changed({side.scale_name: scales})
 

@@ -48,6 +48,10 @@ def placement_slack(pool: Pool, draw: Draw) -> Floats:
     return np.where(may_overflow | np.isnan(slack), np.inf, np.where(terms.is_finite, slack, 0))
 
 
+def factors_may_leave_range(pool: Pool, draw: Draw) -> Array | bool:
+    return _Terms(pool, draw).factors_may_leave_range()
+
+
 class _Terms:
     """Tables of the pool's result shape. A value that is not finite counts as 0, but for `is_finite`."""
 

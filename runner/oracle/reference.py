@@ -8,7 +8,7 @@ from generators.element_types import ELEMENT_TYPES, ElementType
 from runner.oracle.bounds import drift_slack, summation_slack
 from runner.oracle.draw import Draw
 from runner.oracle.numbers import Array, Floats, round_to
-from runner.oracle.placement import placement_slack
+from runner.oracle.placement import factors_may_leave_range, placement_slack
 from runner.oracle.pool import Pool
 from runner.oracle.products import float_product, integer_product
 from runner.oracle.stepwise import Range, stepwise_range
@@ -87,6 +87,8 @@ def _of_rounded_sums(pool: Pool, draw: Draw) -> Expected:
     products_size = np.abs(lhs) @ np.abs(rhs).swapaxes(1, 2)
     size = sum(map(np.abs, addends), abs(contract.alpha) * products_size)
     slack = summation_slack(pool, draw, size, products_size)
+    if not draw.is_proved:
+        slack = np.where(factors_may_leave_range(pool, draw), np.inf, slack)
     stepwise = _stepwise(pool, draw, sums, slack)
     narrowest = contract.result if stepwise else contract.accumulator
     return _finished(pool, total, slack, stepwise)._replace(error_unit=size * 2.0**-narrowest.precision)

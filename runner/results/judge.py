@@ -14,7 +14,7 @@ from runner.results.resemblance import resemblances
 from runner.results.result import Excuse, Result, Status
 from runner.results.run import Run
 
-_UNSUPPORTED = (SkipReason.TARGET_LACKS_TYPE, SkipReason.OVER_MEMORY_BUDGET)
+_UNSUPPORTED = (SkipReason.TARGET_LACKS_TYPE, SkipReason.RELEASE_LACKS_OP, SkipReason.OVER_MEMORY_BUDGET)
 
 
 def judge(outcome: Outcome, known_failures: Sequence[KnownFailure]) -> Result:

@@ -11,6 +11,7 @@ from runner.results.timing import Timing
 
 class SkipReason(StrEnum):
     TARGET_LACKS_TYPE = "target-lacks-type"
+    RELEASE_LACKS_OP = "release-lacks-op"
     OVER_MEMORY_BUDGET = "over-memory-budget"
     COMPILE_ONLY = "compile-only"  # The user asked for that.
     NO_DEVICE = "no-device"

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from runner.oracle.allowances import granted
 from runner.oracle.contract import Contract
 from runner.oracle.kernel import CallError
 from runner.oracle.python_kernel import PythonKernel
@@ -11,7 +12,7 @@ from runner.oracle.trials import Trials
 @np.errstate(all="ignore")
 def is_caught(config, function, patterns=None):
     """Stops at the first mistake. None if the function raises, as one does that indexes a row which a vector lacks."""
-    kernel, trials = PythonKernel(config, function), Trials(config, Contract.of(config))
+    kernel, trials = PythonKernel(config, function), Trials(config, Contract.of(config, granted(config, (), ())))
     try:
         for trial in (trial for pattern in patterns or trials.patterns for trial in trials.of(pattern)):
             call = trial.call(kernel)

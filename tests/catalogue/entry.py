@@ -13,7 +13,7 @@ _SYMMETRIC_SHAPES = {"small": (13, 19), "large": (270, 21), "deep": (3, 131)}
 @dataclass(frozen=True)
 class Entry:
     name: str
-    case: str  # A config's ID, without its shape.
+    case: str  # A config's ID, without its shape. A group's may have {m}, {n} and {k}.
     gemm: Gemm
 
     def config(self, shape):
@@ -25,7 +25,7 @@ class Entry:
             k += k % 2
         if "_vector" in self.case:
             m, n = (1, m) if "_vectorA" in self.case else (m, 1)
-        return GemmConfig.parse(f"{m}x{n}x{k}_{self.case}")
+        return GemmConfig.parse(f"{m}x{n}x{k}_{self.case.format(m=m, n=n, k=k)}")
 
 
 def entry(name, case, **steps):

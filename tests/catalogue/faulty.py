@@ -51,7 +51,7 @@ def _middle_k(change):
     return lambda a: at(np.s_[:, :, a.shape[2] // 2], change)(a)
 
 
-def _skipping_zeros(a, b):
+def skipping_zeros(a, b):
     return orders.running(np.where(np.moveaxis(a, 2, 0)[..., None] == 0, 0, orders.products(a, b)))
 
 
@@ -72,7 +72,7 @@ def _saturating_pairs(a, b):
     return np.add.reduceat(terms, np.arange(0, len(terms), 2)).clip(-(2**15), 2**15 - 1).sum(axis=0)
 
 
-def _swap_nibbles(values):
+def swap_nibbles(values):
     even = values.shape[-1] // 2 * 2
     return at(np.s_[..., :even], lambda pairs: pairs[..., np.arange(even) ^ 1])(values)
 
@@ -214,8 +214,8 @@ NON_FINITE = [
     entry("NaN result stored as infinity", F32, out=lambda c: np.where(np.isnan(c), np.inf, c)),
     entry("NaN lost in the last row", F16, out=at(LAST_ROW, lambda c: np.where(np.isnan(c), 0, c))),
     entry("infinity loses its sign", E5M2, a=lambda a: np.where(np.isinf(a), np.inf, a)),
-    entry("zeros of A skipped", F32, dot=_skipping_zeros),
-    entry("zeros of B skipped", F16, dot=lambda a, b: _skipping_zeros(b.mT, a.mT).mT),
+    entry("zeros of A skipped", F32, dot=skipping_zeros),
+    entry("zeros of B skipped", F16, dot=lambda a, b: skipping_zeros(b.mT, a.mT).mT),
     entry("NaN leaks through padding", F16, dot=_reading_past_the_row),
     entry("NaN rounded into a number", "NN_f32_f32_bf16", truncate=_rounding_by_adding),
     entry("E4M3FN's NaN read as 480", E4M3, a=lambda a: np.where(np.isnan(a), 480, a)),
@@ -243,7 +243,7 @@ INTEGERS = [
     entry("the result saturates", "NN_i8_i32_i8", truncate=saturating(127)),
     entry("unsigned read as signed", "NN_ui8xi8_i32_i32", stored_a=lambda a: a.view(np.int8)),
     entry("i4 not sign-extended", "NN_i4_i32_i32", a=lambda a: a & 15),
-    entry("i4 nibbles swapped", "NT_i8xi4_i32_i32", stored_b=_swap_nibbles),
+    entry("i4 nibbles swapped", "NT_i8xi4_i32_i32", stored_b=swap_nibbles),
 ]
 BLAS = [
     entry("alpha scales C too", F32 + "_alpha2_beta1", blend=lambda s, x, y, c: x * (s + y * c)),

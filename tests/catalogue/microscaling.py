@@ -6,16 +6,13 @@ import numpy as np
 from tests.catalogue import orders
 from tests.catalogue.damage import LAST_COLUMN, LAST_ROW, at, flush, keep, sums_in, sums_keep, ties_away, toward_zero
 from tests.catalogue.entry import entry
+from tests.catalogue.faulty import swap_nibbles
 from tests.catalogue.gemm import decode_exponents, matmul, scale
 from tests.catalogue.orders import summed
 
 SCALES = "_scaleA32_scaleB32_scaleE8M0"
 FP4, FP8, E5M2 = (f"NT_{operand}_f32_f32{SCALES}" for operand in ("f4E2M1FN", "f8E4M3FN", "f8E5M2"))
 FP4_BF16, WEIGHTS = f"NT_f4E2M1FN_f32_bf16{SCALES}", "NT_bf16xf4E2M1FN_f32_bf16_scaleB32_scaleE8M0"
-
-
-def _swap_nibbles(values):
-    return values[..., np.arange(values.shape[-1]) ^ 1]
 
 
 def _code_read_as(code, value):
@@ -58,8 +55,8 @@ def by_blocks(total, block_sum=matmul):
 
 
 FAULTY = [
-    entry("f4 nibbles swapped", FP4, stored_a=_swap_nibbles),
-    entry("f4 nibbles swapped in B's last row", WEIGHTS, stored_b=at(np.s_[..., -1:, :], _swap_nibbles)),
+    entry("f4 nibbles swapped", FP4, stored_a=swap_nibbles),
+    entry("f4 nibbles swapped in B's last row", WEIGHTS, stored_b=at(np.s_[..., -1:, :], swap_nibbles)),
     entry("f4's 0.5 flushed", FP4, stored_a=flush(1)),
     entry("f4's −6 read as −4", FP4, stored_b=lambda b: np.where(b == -6, np.array(-4, b.dtype), b)),
     entry("f4's 6 read as infinity", FP4, stored_a=lambda a: np.where(a == 6, np.inf, a.astype(np.float32))),

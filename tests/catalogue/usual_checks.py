@@ -3,6 +3,7 @@
 import numpy as np
 
 from generators.config import types_of
+from generators.constant import stored_values
 from generators.signature import signature
 from tests.catalogue.gemm import Gemm
 
@@ -32,17 +33,21 @@ def allclose(config, kernel):
     return _agrees(config, kernel, draw, TOLERANCES[result.bits] if result.is_float else 0)
 
 
-def _drawn(rng, tensor, draw):
+def _drawn(rng, config, tensor, draw):
     """E8M0 has no sign and no zero, so its scales are powers of two near 1."""
+    if tensor.is_constant:
+        return stored_values(config, tensor)
+    if tensor.name == "rhs_index":
+        return rng.integers(config.gathered_rhs, size=tensor.shape, dtype=np.int32)
     values = 2.0 ** rng.integers(-2, 3, tensor.shape) if tensor.element.is_exponent else draw(rng, tensor)
-    return values.astype(tensor.element.dtype)
+    return np.asarray(values).astype(tensor.element.dtype)
 
 
 @np.errstate(all="ignore")
 def _agrees(config, kernel, draw, tolerance):
     rng, reference = np.random.default_rng(0), Gemm(widen=True).kernel(config)
     for _ in range(CALLS):
-        arguments = [_drawn(rng, tensor, draw) for tensor in signature(config).arguments]
+        arguments = [_drawn(rng, config, tensor, draw) for tensor in signature(config).inputs]
         due, actual = reference(*arguments), kernel(*arguments)
         for x, y in zip(actual, due, strict=True) if config.groups else [(actual, due)]:
             if not np.allclose(x.astype(float), y.astype(float), tolerance, tolerance, equal_nan=True):
