@@ -5,19 +5,20 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from generators.config import GemmConfig, types_of
-from generators.element_types import ELEMENT_TYPES, MX_SCALE
+from generators.config import GemmConfig
+from generators.element_types import ELEMENT_TYPES
 from generators.importers.model.attention import ATTENTION, attention_contractions
 from generators.importers.model.contractions import Contraction, find_contraction
-from generators.importers.model.draft import Draft, refusal
+from generators.importers.model.draft import Draft
 from generators.importers.model.epilogue import Epilogue
 from generators.importers.model.findings import Findings, Remark
+from generators.importers.model.layouts import read_layout
 from generators.importers.model.multiples import multiple_of_loop
 from generators.importers.model.operands import LHS, RHS, Operand, read_operand
-from generators.importers.model.program import Op, Value
+from generators.importers.model.program import Op
 from generators.importers.model.sizes import Sizes
-from generators.importers.model.sources import read_source
-from generators.importers.model.views import View, copied_operand, is_reshape
+from generators.importers.model.type_choice import choose_types, note_other_types
+from generators.importers.model.views import View
 from generators.importers.reading import Fields, Skip
 from generators.sizes import ceil_div
 
@@ -101,15 +102,15 @@ def _read(contraction: Contraction, all_sizes: list[Sizes]) -> _Gemm:
         draft.drop("the fusion of attention, with its scale, mask and softmax: its two products are cases of their own")
     lhs, rhs = (read_operand(contraction, side, draft) for side in (LHS, RHS))
     contraction = _without_idle_batch(contraction, [lhs.stored, rhs.stored])
-    layouts = _layout(contraction, lhs, draft) | _layout(contraction, rhs, draft)
+    layouts = read_layout(contraction, lhs, draft) | read_layout(contraction, rhs, draft)
     dynamic = "".join(role for role in "BMNK" if contraction.is_dynamic(role))
     multiples = _multiples(contraction, dynamic, draft)
     epilogue = Epilogue(contraction, draft)
     shapes = [_shape(contraction, sizes, multiples, draft) for sizes in all_sizes]
     common = layouts | {"dynamic": dynamic, "vector": _vector(contraction, draft)}
-    common |= _types(contraction, lhs, rhs, epilogue.result, draft, around=shapes[0] | common)
+    common |= choose_types(contraction, lhs, rhs, epilogue.result, draft, around=shapes[0] | common)
     variants = [draft.completed(shape | common) for shape in shapes]
-    _note_other_types(GemmConfig(**variants[0]), contraction, [lhs, rhs], epilogue, draft)
+    note_other_types(GemmConfig(**variants[0]), contraction, [lhs, rhs], epilogue, draft)
     return _Gemm(variants, draft.notes, contraction.op.place, [lhs, rhs], epilogue.returns)
 
 
@@ -119,45 +120,6 @@ def _without_idle_batch(contraction: Contraction, operands: list[View]) -> Contr
     if contraction.wide_loops("B") or of_inputs & set(contraction.loops("B")):
         return contraction
     return replace(contraction, roles=contraction.roles.replace("B", "-"))
-
-
-def _layout(contraction: Contraction, operand: Operand, draft: Draft) -> Fields:
-    side = operand.side
-    sources = Draft()  # A constant's size depends on whether the batch shares it, so that comes first.
-    view = read_source(contraction, operand, sources)
-    is_shared = _is_shared(view, contraction)
-    if is_shared:
-        draft.add(f"that the batch shares {side.name}", **{f"shared_{side.prefix}": True})
-    if not contraction.covers(view, side.outer + ("K" if is_shared else "BK")):
-        draft.drop(f"that {side.name} is broadcast, other than over the whole batch")
-    if not contraction.is_matrices(view):
-        draft.drop(f"the layout of {side.name}, whose batch or other axes are interleaved")
-    if _hides_its_making(view.tensor):
-        draft.drop(f"how {side.name} is transposed, broadcast or converted, before a reshape that mixes its axes")
-    draft.features += sources.features
-    draft.notes += sources.notes
-    if side is LHS:
-        return {"tA": "T" if contraction.is_inner(view, "M", than="K") else "N"}
-    return {"tB": "T" if contraction.is_inner(view, "K", than="N") else "N"}
-
-
-def _hides_its_making(tensor: Value) -> bool:
-    """Whether a reshape that could not be followed comes after an op that would have been."""
-    op = tensor.op
-    if op is None or not is_reshape(op):
-        return False
-    while op and is_reshape(op):
-        op = op.operands[0].op
-    if op is None or not op.is_elementwise:
-        return False
-    return copied_operand(op) is not None or any(each.element != tensor.element for each in op.operands)
-
-
-def _is_shared(view: View, contraction: Contraction) -> bool:
-    batch = set(contraction.loops("B"))
-    if wide := contraction.wide_loops("B"):
-        return not wide & view.loops
-    return bool(batch) and batch <= view.repeated - view.loops
 
 
 def _vector(contraction: Contraction, draft: Draft) -> str | None:
@@ -196,59 +158,3 @@ def _shape(contraction: Contraction, sizes: Sizes, multiples: dict[str, int], dr
         multiple = multiples.get(role, 1)
         shape["batch" if role == "B" else role] = ceil_div(size, multiple) * multiple
     return shape
-
-
-def _types(contraction: Contraction, lhs: Operand, rhs: Operand, result: str, draft: Draft, around: Fields) -> Fields:
-    """Those of the stored operands, with their scales. Failing that, those that are multiplied."""
-    accumulator = contraction.start.element
-    if accumulator == "i64" and (result != "i64" or "i64" not in (lhs.multiplied, rhs.multiplied)):
-        draft.assume("sums in i32 for the model's i64, which is no type of a case")
-        accumulator, result = "i32", result.replace("i64", "i32")
-    sums = {"accumulator_element_type": accumulator, "result_element_type": result}
-    stored = {
-        "operand_element_type": lhs.element,
-        "rhs_element_type": rhs.element,
-        "lhs_scale": lhs.scale,
-        "rhs_scale": rhs.scale,
-        "scale_element_type": MX_SCALE if MX_SCALE in (lhs.scale_element, rhs.scale_element) else None,
-    }
-    converted = {"operand_element_type": lhs.multiplied, "rhs_element_type": rhs.multiplied}
-    widened = {"operand_element_type": contraction.lhs.element, "rhs_element_type": contraction.rhs.element}
-    unknown = [name for name in (lhs.element, rhs.element, accumulator) if name not in ELEMENT_TYPES]
-    for result_type in dict.fromkeys([result, accumulator]):
-        for operands in (stored, converted, widened):
-            fields = operands | sums | {"result_element_type": result_type}
-            if any(name not in ELEMENT_TYPES for name in _type_names(fields)) or refusal(around | fields):
-                continue
-            if operands is not stored:
-                draft.drop(f"that the operands are stored as {lhs.element} and {rhs.element}, and then converted")
-            if result_type != result:
-                draft.drop(f"that the result is converted to {result}")
-            return fields
-    if unknown:
-        raise Skip(f"a contraction of {unknown[0]}, which is no type of a case")
-    return stored | sums
-
-
-def _type_names(fields: Fields) -> list[str]:
-    return [value for name, value in fields.items() if name.endswith("_element_type") and value]
-
-
-def _note_other_types(
-    config: GemmConfig, contraction: Contraction, operands: list[Operand], epilogue: Epilogue, draft: Draft
-) -> None:
-    """A config derives these types from its three, and a model chooses them freely."""
-    types = types_of(config)
-    if contraction.product != contraction.start.element:
-        draft.drop(f"that each product is rounded to {contraction.product}")
-    for name, element in epilogue.addend_types.items():
-        if element != types.result.name:
-            draft.drop(f"that {name} is {element}; a case has it in the result's type, {types.result.name}")
-    for operand in operands:
-        name = operand.side.name
-        if not vars(config)[f"{operand.side.prefix}_scale"]:
-            continue
-        if operand.scale_element != types.scale.name:
-            draft.drop(f"that the scales of {name} are {operand.scale_element}; a case has {types.scale.name}")
-        elif operand.multiplied != types.dequantized.name:
-            draft.drop(f"that {name} is scaled in {operand.multiplied}; a case does that in {types.dequantized.name}")
