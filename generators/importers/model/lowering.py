@@ -17,7 +17,12 @@ from generators.importers.model.program import UNNAMED_SOURCE
 from generators.importers.model.snapshot import cast, place_of
 from generators.importers.reading import LineError
 
-_COMPILER_FLAGS = ("--compile-to=input", "--iree-input-demote-f64-to-f32=false", "--mlir-print-debuginfo")
+_COMPILER_FLAGS = (
+    "--compile-to=input",
+    "--iree-input-demote-f64-to-f32=false",
+    "--mlir-print-debuginfo",
+    "--mlir-print-op-generic",  # Early releases cannot read all that they print otherwise.
+)
 _NORMAL_FORM = (
     "builtin.module(inline, symbol-dce, convert-elementwise-to-linalg, linalg-generalize-named-ops, "
     "lower-affine, canonicalize, cse)"
