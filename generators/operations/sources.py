@@ -60,6 +60,10 @@ class Sliced(Count):
         self.word = word
         self.help = help
 
+    def check_shape(self, config: GemmConfig, shape: Shape) -> None:
+        if config.batch == 0 and "B" not in config.dynamic:
+            raise ShapeError("MLIR takes no slice of a batch whose static size is 0")
+
     def declare(self, tensors: Declarations, config: GemmConfig) -> None:
         tensors.margins[self.operand] = self.value(config)
 

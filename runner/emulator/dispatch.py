@@ -16,7 +16,7 @@ from runner.emulator.llvm.module import Function
 from runner.emulator.llvm.types import Kind
 from runner.emulator.lockstep import Lockstep
 from runner.emulator.memory.races import RaceDetector
-from runner.emulator.memory.storage import MemoryObject, Space, Storage, padded
+from runner.emulator.memory.storage import MemoryObject, Space, Storage, padded, padded_copy
 from runner.emulator.tape import array_of
 from runner.emulator.values import NO_OFFSET, Pointer, Value
 from runner.emulator.workgroups import Extent, Launch, Workgroups
@@ -90,7 +90,7 @@ def _spelled(extent: Sequence[int]) -> str:
 
 
 def _arguments(execution: Execution, function: Function, launch: Launch, dispatch: Dispatch) -> dict[str, Value]:
-    """A kernel takes a pointer for each binding, and then an i32 for each constant."""
+    """A kernel takes a pointer for each binding, and then an i32 for each constant. Its tables are like bindings."""
     count = len(dispatch.bindings)
     pointers, scalars = function.parameters[:count], function.parameters[count:]
     if (
@@ -115,6 +115,12 @@ def _arguments(execution: Execution, function: Function, launch: Launch, dispatc
             races=detectors.get(buffer.storage),
         )
         arguments[parameter.register] = Pointer(target, NO_OFFSET)
+    for name, data in function.tables.items():
+        storage = Storage(padded_copy(data))
+        table = MemoryObject(
+            name=name, space=Space.GLOBAL, storage=storage, starts=NO_OFFSET, size=len(data), is_read_only=True
+        )
+        arguments[name] = Pointer(table, NO_OFFSET)
     for parameter, constant in zip(scalars, dispatch.constants, strict=True):
         arguments[parameter.register] = np.full((1, 1, 1), constant, np.uint32)
     return arguments

@@ -82,7 +82,10 @@ class Kernel:
         )
 
     def _register(self, argument: Argument) -> str:
-        if argument.register.startswith("@") and argument.register not in self.function.shared_sizes:
+        if (
+            argument.register.startswith("@")
+            and argument.register not in self.function.shared_sizes | self.function.tables
+        ):
             raise Unsupported(f"the global {argument.register}")
         if argument.register:
             return argument.register

@@ -18,7 +18,7 @@ from runner.emulator.host.module import HostModule
 from runner.emulator.llvm.module import Module
 from runner.emulator.memory.storage import Storage, padded_copy
 from runner.emulator.memory.unwritten import Filling, UnwrittenReads
-from runner.emulator.tape import Array, Replay, Tape, Traced, array_of
+from runner.emulator.tape import Array, Diverged, Replay, Tape, Traced, array_of
 from runner.results.failure import Hazard, HazardRule
 
 # What unwritten bytes are tried with, besides the fresh byte: zero, the NaN of the f8 types that have no -0, and a
@@ -78,7 +78,7 @@ class _FirstCall:
     shapes: list[tuple[int, ...]]
     results: list[BufferView]
     replay: Replay | None
-    was_steered: bool  # By its data. Then it showed less, and each call is checked anew.
+    was_steered: bool  # By its data. Then a call that goes another way is checked anew.
 
 
 class Function:
@@ -99,8 +99,11 @@ class Function:
     @np.errstate(all="ignore")
     def call(self, arguments: Sequence[Tensor]) -> Returned:
         shapes = [argument.shape for argument in arguments]
-        if self._first and self._first.shapes == shapes and not self._first.was_steered:
-            return self._call_again(arguments, Filling())
+        if self._first and self._first.shapes == shapes:
+            if not self._first.was_steered:
+                return self._call_again(arguments, Filling())
+            if replayed := self._replayed(arguments, Filling()):
+                return replayed
         self._first = None
         execution = self._program.new_execution(arguments, Filling(), is_first=True)
         results, outputs = self._interpret(arguments, execution)
@@ -116,11 +119,18 @@ class Function:
         self._check_unwritten_reads(arguments, returned, execution.unwritten.count)
         return returned
 
-    def _call_again(self, arguments: Sequence[Tensor], filling: Filling) -> Returned:
-        assert self._first
-        if self._first.replay:
-            inputs = [np.array(filling), *(padded_copy(argument.data) for argument in arguments)]
+    def _replayed(self, arguments: Sequence[Tensor], filling: Filling) -> Returned | None:
+        if not self._first or not self._first.replay:
+            return None
+        inputs = [np.array(filling), *(padded_copy(argument.data) for argument in arguments)]
+        try:
             return _returned(arguments, self._first.results, self._first.replay(inputs))
+        except Diverged:
+            return None
+
+    def _call_again(self, arguments: Sequence[Tensor], filling: Filling) -> Returned:
+        if replayed := self._replayed(arguments, filling):
+            return replayed
         results, outputs = self._interpret(arguments, self._program.new_execution(arguments, filling, is_first=False))
         return _returned(arguments, results, [array_of(output) for output in outputs])
 

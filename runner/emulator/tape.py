@@ -4,12 +4,14 @@ A kernel's addresses and branches nearly always follow from the shapes alone. So
 instructions give the same in every call, and so do the checks. While the first call is interpreted, every
 operation on arrays goes through `Tape.apply`. Those with an operand that derives from the call's inputs are
 recorded, with their other operands as constants. Replaying them on other inputs gives just what interpreting
-would, unless data has steered the call. Then the tape is dropped.
+would, as long as whatever data steered the call is the same. So the tape checks that.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from runner.emulator.budget import Budget
@@ -37,6 +39,16 @@ Operand = Array | Traced
 def array_of(operand: Operand) -> Array:
     """Its value in this call. What is computed from that is not recorded."""
     return operand.array if isinstance(operand, Traced) else operand
+
+
+class Diverged(Exception):
+    """Other data steers this call another way than the one on the tape."""
+
+
+def _same_as(recorded: Array, values: Array) -> Array:
+    if not np.array_equal(recorded, values):
+        raise Diverged
+    return values
 
 
 class _Step(NamedTuple):
@@ -77,16 +89,16 @@ class Tape:
         self._budget.spend(result.array.size, in_every_call=True)
         if self.is_recording:
             self._steps.append(_Step(function, [self._slot_of(operand) for operand in operands], result.slot))
-            self._bytes += _BYTES_PER_STEP
-            if self._bytes > _MOST_BYTES:
-                self._drop()
+            self._count_bytes(_BYTES_PER_STEP)
         return result
 
     def steer_by(self, operand: Operand) -> Array:
         """For a value that decides an address, a branch or a lane."""
         if isinstance(operand, Traced):
             self.was_steered = True
-            self._drop()
+            if self.is_recording:
+                self._steps.append(_Step(partial(_same_as, operand.array.copy()), [operand.slot], self._new_slot()))
+                self._count_bytes(_BYTES_PER_STEP + operand.array.nbytes)
         return array_of(operand)
 
     def replay_of(self, outputs: Sequence[Traced]) -> "Replay | None":
@@ -94,6 +106,11 @@ class Tape:
             return None
         start = [self._constants.get(slot) for slot in range(self._slot_count)]
         return Replay(self._steps, start, self._inputs, [output.slot for output in outputs])
+
+    def _count_bytes(self, count: int) -> None:
+        self._bytes += count
+        if self._bytes > _MOST_BYTES:
+            self._drop()
 
     def _new_slot(self) -> int:
         self._slot_count += 1

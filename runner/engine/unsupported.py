@@ -15,7 +15,7 @@ from runner.engine.job import Job
 from runner.results.failure import Diagnostic
 from runner.results.outcome import Skip, SkipReason
 
-_RELEASES_WITH_MX = ">=3.8"
+_RELEASES_WITH_MX = ">=3.7"
 
 
 class _Op(NamedTuple):

@@ -4,6 +4,7 @@ The pattern draws as if it were free, and this puts in what has to be there. Whe
 pattern did not draw together, its proof is void. `placement.py` then decides for each element whether it is exact.
 """
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -12,7 +13,7 @@ import numpy as np
 from generators.element_types import ELEMENT_TYPES
 from generators.signature import TENSORS_OF_LHS
 from runner.oracle.draw import INDEX, Draw
-from runner.oracle.numbers import Rng, round_to
+from runner.oracle.numbers import Floats, Rng, round_to
 from runner.oracle.patterns.side_inputs import scale_type
 from runner.oracle.patterns.window import Pattern
 from runner.oracle.pool import Pool
@@ -40,14 +41,23 @@ def against_ones(pattern: Pattern, pool: Pool, rng: Rng) -> Iterator[Draw]:
         yield draw.changed(values)
 
 
-def with_indices(pool: Pool, draw: Draw, rng: Rng) -> Draw:
-    """Indices into B's table. Any may repeat, and the table's ends are likelier than the rest."""
+def index_sets(pool: Pool, rng: Rng, *, varied: bool) -> Iterator[dict[str, Floats]]:
+    """Indices into B's table, for one draw after another. Any may repeat.
+
+    The emulator interprets a kernel anew for each set. So there is one, unless they are `varied`: then each serves
+    twice as many draws as the one before, and every other one has the table's ends.
+    """
     entries = pool.config.gathered_rhs
     if entries is None:
-        return draw
-    beyond = max(entries // 4, 1)
-    indices = rng.integers(-beyond, entries + beyond, (pool.batch, 1, 1)).clip(0, entries - 1)
-    return as_gathered(pool, draw.changed({INDEX: indices.astype(np.float64)}))
+        yield from itertools.repeat({})
+        return
+    for turn in itertools.count():
+        indices = rng.integers(entries, size=pool.batch)
+        if varied and turn % 2 == 0:
+            ends = (entries - 1, 0) if turn % 4 == 0 else (0, entries - 1)
+            indices[rng.permutation(pool.batch)[:2]] = ends[: pool.batch]
+        picks = {INDEX: indices.reshape(-1, 1, 1).astype(np.float64)}
+        yield from itertools.repeat(picks, 2**turn) if varied else itertools.repeat(picks)
 
 
 def as_gathered(pool: Pool, draw: Draw) -> Draw:

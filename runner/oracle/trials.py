@@ -15,7 +15,7 @@ from generators.signature import TENSORS_OF_LHS, Signature, Tensor, signatures
 from runner.oracle.compare import Comparison, compare
 from runner.oracle.contract import Contract
 from runner.oracle.draw import Draw
-from runner.oracle.fixed import against_ones, with_constant, with_indices, with_lhs_of
+from runner.oracle.fixed import against_ones, as_gathered, index_sets, with_constant, with_lhs_of
 from runner.oracle.kernel import Call, Kernel, check_results
 from runner.oracle.layout import lay_out
 from runner.oracle.numbers import Array, Floats, Rng
@@ -26,7 +26,7 @@ from runner.oracle.variations import Variation, decoys, in_range_of_alpha, uncha
 from runner.oracle.zero_points import with_storable_zero_points
 
 _RUN_WITHOUT_PRODUCTS = ("dense", "integers")  # The other patterns have nothing to draw if a size is 0.
-_WITH_DECOY = ("dense", "integers")
+_FOR_INDEXING = ("dense", "integers")  # These get decoys, and varied indices.
 _NARROW_RESULT_BITS = 8  # A result of no more may hide one value of a dense sum, so `selection` gets a decoy too.
 _RANDOM = ("realistic", "integers")  # These aim no value at any element, so they need not look past what is hidden.
 _SEED_BYTES = 16
@@ -167,16 +167,17 @@ class Trials:
         ]
         first_pool, _ = self._problems[0]  # All have the same options.
         is_narrow = self.contract.result.precision <= _NARROW_RESULT_BITS
-        of_first_draw = decoys(first_pool) if name in _WITH_DECOY or (name == "selection" and is_narrow) else []
+        of_first_draw = decoys(first_pool) if name in _FOR_INDEXING or (name == "selection" and is_narrow) else []
         of_every_draw = [] if name in _RANDOM else uncovering(first_pool.epilogue)
-        for draws in itertools.zip_longest(*streams):
+        indices = zip(*(index_sets(pool, rng, varied=name in _FOR_INDEXING) for pool, _ in self._problems), strict=True)
+        for draws, picks in zip(itertools.zip_longest(*streams), indices, strict=False):
             variations = *of_first_draw, *of_every_draw
             for leader in self._leaders(draws):
                 layout_state = rng.bit_generator.state if variations else {}
-                yield Trial.of(name, self._problems, self._completed(draws, unchanged, rng), rng, leader)
+                yield Trial.of(name, self._problems, self._completed(draws, picks, unchanged, rng), rng, leader)
                 for variation in variations:
                     rng.bit_generator.state = layout_state
-                    yield Trial.of(name, self._problems, self._completed(draws, variation, rng), rng, leader)
+                    yield Trial.of(name, self._problems, self._completed(draws, picks, variation, rng), rng, leader)
             of_first_draw = []
 
     def _leaders(self, draws: Sequence[Draw | None]) -> Sequence[int | None]:
@@ -185,13 +186,15 @@ class Trials:
             return [number for number, draw in enumerate(draws) if draw]
         return [None]
 
-    def _completed(self, draws: Sequence[Draw | None], variation: Variation, rng: Rng) -> list[Draw]:
+    def _completed(
+        self, draws: Sequence[Draw | None], indices: Sequence[dict[str, Floats]], variation: Variation, rng: Rng
+    ) -> list[Draw]:
         """A problem of a group that has run out of draws multiplies ones by zeros."""
         completed = []
-        for (pool, _), drawn in zip(self._problems, draws, strict=True):
+        for (pool, _), drawn, picks in zip(self._problems, draws, indices, strict=True):
             draw = drawn or Draw.of(pool.lhs, np.ones(pool.lhs.shape), np.zeros(pool.rhs.shape))
             draw = with_storable_scales(pool, variation(pool, in_range_of_alpha(pool, draw)))
-            draw = with_indices(pool, with_storable_zero_points(pool, draw, rng), rng)
+            draw = as_gathered(pool, with_storable_zero_points(pool, draw, rng).changed(picks))
             completed.append(with_constant(pool, draw))
         return completed
 

@@ -39,6 +39,9 @@ _BUNDLE = _InputFormat("a bundle", written_as=Kind.BUNDLE)
 _FORMATS_BY_ENDING = {
     ".toml": _InputFormat("a suite or a list of known failures"),
     ".mlir": _InputFormat("an MLIR source"),
+    ".mlirbc": _InputFormat("a model"),
+    ".onnx": _InputFormat("a model"),
+    ".onnx.data": _InputFormat("a model's weights"),
     ".zip": _BUNDLE,
     MANIFEST: _InputFormat("the manifest of a generated folder"),
 }

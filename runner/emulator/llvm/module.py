@@ -7,11 +7,14 @@ from typing import NamedTuple
 from runner.emulator.errors import Unsupported
 from runner.emulator.llvm.instruction import ONLY_SHARED, Instruction, parse_instruction
 from runner.emulator.llvm.reader import Reader
+from runner.emulator.llvm.tables import table_bytes
 from runner.emulator.llvm.types import Type
+from runner.emulator.tape import Array
 
 _DEFINITION = re.compile(r'^define [^@\n]*_kernel [^@\n]*@"?([^"(]+)"?\(', re.MULTILINE)
 _LABEL = re.compile(r'("[^"]*"|[-\w.$]+):')
 _SHARED_GLOBAL = re.compile(r"^(@\S+) = [^\n]*addrspace\(3\) global (.*)", re.MULTILINE)
+_TABLE = re.compile(r"^(@\S+) = [^\n]*addrspace\([14]\) constant (.*)", re.MULTILINE)
 _ANNOTATED_FENCE = re.compile(r"^(  fence [^,\n]*),.*!mmra !\d+.*", re.MULTILINE)
 _FLUSHES_SUBNORMALS = re.compile(r"preserve-?sign|positive-?zero")
 
@@ -28,6 +31,7 @@ class Function:
     parameters: list[Parameter]
     blocks: dict[str, list[Instruction]]  # By label, with its `%`. The entry is first.
     shared_sizes: dict[str, int]  # Of the globals in shared memory that it names. 0 if the launch gives the size.
+    tables: dict[str, Array]  # The bytes of the constant globals that it names.
     wave_size: int | None  # If it asks for one.
     required_size: tuple[int, ...]  # Of its workgroups. Empty if it does not say.
     most_threads: tuple[int, ...]  # In a workgroup: the product of these. Empty if it does not say.
@@ -55,7 +59,8 @@ class Module:
             name=name,
             parameters=parameters,
             blocks=_blocks(_ANNOTATED_FENCE.sub(self._with_flag, body), parameters),
-            shared_sizes=self._shared_sizes(body),
+            shared_sizes={name: Reader(rest).type().stride for name, rest in self._globals(_SHARED_GLOBAL, body)},
+            tables={name: table_bytes(rest) for name, rest in self._globals(_TABLE, body)},
             wave_size=int(wave_size[1]) if wave_size else None,
             required_size=tuple(map(int, re.findall(r"i32 (\d+)", required_size))),
             most_threads=tuple(map(int, most_threads[1].split(","))) if most_threads else (),
@@ -71,10 +76,10 @@ class Module:
         tags = self._referenced(fence[0], r"!mmra (!\d+)")
         return f"{fence[1]} {ONLY_SHARED}" if '"local"' in tags else fence[1]
 
-    def _shared_sizes(self, body: str) -> dict[str, int]:
+    def _globals(self, kind: re.Pattern[str], body: str) -> list[tuple[str, str]]:
+        """Those that the body names, each with the rest of its definition."""
         named = set(re.findall(r"@[-\w.$]+", body))
-        globals = _SHARED_GLOBAL.findall(self._text)
-        return {name: Reader(rest).type().stride for name, rest in globals if name in named}
+        return [(name, rest) for name, rest in kind.findall(self._text) if name in named]
 
 
 def _parameters(header: str) -> list[Parameter]:
