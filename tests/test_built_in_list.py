@@ -61,6 +61,7 @@ def test_few_bugs_lack_a_model():
         "spirv-missing-barrier",
         "spirv-nonwritable",
         "sve-one-tile-of-c",
+        "vulkan-staging-aliased",
     }
 
 

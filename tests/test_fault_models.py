@@ -18,6 +18,8 @@ from runner.results.faults import Fault
 from runner.results.judge import judge
 from runner.results.known_failures import BUILT_IN_FILE, read_known_failures
 from runner.results.outcome import Outcome
+from tests.catalogue.damage import sums_in
+from tests.catalogue.forms import along_k
 from tests.catalogue.gemm import Gemm, decode_exponents, matmul, scale, truncate
 
 BUILT_IN = read_known_failures([BUILT_IN_FILE])
@@ -155,6 +157,14 @@ FAULTY = {
         "8x16x64_NT_f16_f32_f32.VDMFMA_F32_8x16x64x1_F16_TileAndFuse_1x1_1x1x1",
         "rocm:gfx950",
         Gemm(stored_b=one_run_for_each_lane),
+    ),
+    Fault.SUMS_IN_RESULT_TYPE: ("5x6x40_NN_f16_f32_f16_bias_viaStablehlo", "cpu", Gemm(dot=sums_in(np.float16))),
+    Fault.TF32_NOT_ROUNDED: ("5x6x7_NN_tf32_f32_f32_viaStablehlo", "cpu", Gemm(round_tf32=lambda values: values)),
+    Fault.ZERO_POINTS_ALONG_K: ("7x6x7_NN_ui8_i32_i32_zeroArow_viaOnnx", "cpu", Gemm(centre=along_k)),
+    Fault.UNUSED_C_READ: (
+        "5x6x7_NN_f32_f32_f32_beta0_viaTorch",
+        "cpu",
+        Gemm(blend=lambda sums, alpha, beta, c: alpha * sums + beta * c),
     ),
 }
 

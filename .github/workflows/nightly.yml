@@ -14,7 +14,7 @@ concurrency:
   cancel-in-progress: true
 
 env:
-  SUITES: edges models precision blas fused quantized pipelines intrinsics regressions
+  SUITES: edges models precision blas fused quantized forms frontends pipelines intrinsics regressions
   BENCH_SUITES: models
   TIER: nightly
 

@@ -22,6 +22,7 @@ _DRAW_AXES = {
     "rhs_zero_point": "BNS",
 }
 
+_POISONED_SHARE = 2 / 3
 _POISON_FLIPS = 0b101  # In a type without NaN, the unread triangle holds the right values with these bits flipped.
 
 # In units of the last place, outward from zero. Inward from a power of two, the next value is half as far.
@@ -31,7 +32,7 @@ _LEAST_NOISE, _MOST_NOISE = -0.24, 0.49
 def lay_out(pool: Pool, draw: Draw, assignment: Assignment, tensor: Tensor, rng: Rng) -> Array:
     """`draw` has its operands as they are stored. A margin, and an entry of a table that no index picks, is poison."""
     if tensor.name not in draw.values:
-        return np.full(tensor.shape, _filler(pool, tensor), tensor.element.dtype)
+        return np.full(tensor.shape, _filler(pool, tensor, rng), tensor.element.dtype)
     inside = tensor.with_margin(0)
     if not tensor.axes.startswith("E"):
         return with_poisoned_margin(_laid_out(pool, draw, assignment, inside, rng), tensor)
@@ -98,13 +99,16 @@ def unpooled(draw: Draw, assignment: Assignment) -> tuple[Draw, Assignment]:
     return replace(draw, values=values), Assignment(*map(np.arange, assignment.shape))
 
 
-def _filler(pool: Pool, tensor: Tensor) -> float:
-    """For a tensor that was not drawn: what changes nothing, or poison if the kernel may not read it."""
+def _filler(pool: Pool, tensor: Tensor, rng: Rng) -> float:
+    """For a tensor that was not drawn: what changes nothing, or poison if the kernel may not read it.
+
+    In some calls that is 1 instead, so that a kernel which is known to read it still shows its sums.
+    """
     if any(tensor.name == side.scale_name for side in pool.sides):
         return 1
     if any(tensor.name == addend.name for addend in pool.addends):
         return 0
-    return tensor.element.poison
+    return tensor.element.poison if rng.random() < _POISONED_SHARE else 1
 
 
 def _with_noise(values: Floats, element: ElementType, side: Side | None, rng: Rng) -> Floats:
