@@ -96,6 +96,8 @@ class GemmConfig:
             result_element_type=types.result.name,
         )
         _check(self, types, operations)
+        # CPython leaves room to spare in the dict of an object with over 30 fields. A copy takes half the memory.
+        object.__setattr__(self, "__dict__", dict(fields.items()))
 
     @cached_property
     def id(self) -> str:

@@ -11,6 +11,7 @@ from generators.config import GemmConfig, kernel_name
 from generators.errors import InputError
 from generators.files import parse_versioned, read_text, replace_own_files
 from generators.mlir import emit_mlir
+from generators.operations.sources import MAX_CONSTANT_BYTES
 from generators.suite.case import Case
 
 FORMAT = 1
@@ -18,6 +19,7 @@ MANIFEST = "manifest.gemm.json"
 DEFAULT_FOLDER = Path("suites/generated")
 
 _KERNEL_FILE = re.compile(r"gemm_\w+\.mlir", re.ASCII)
+_MAX_KERNEL_BYTES = 3 * MAX_CONSTANT_BYTES  # A constant takes two digits for each byte.
 
 
 class WrittenFolder(NamedTuple):
@@ -57,7 +59,7 @@ def write_folder(folder: Path, configs: Sequence[GemmConfig]) -> WrittenFolder:
 def read_folder(folder: Path) -> list[Case]:
     """The cases, each with the text that its file has now."""
     manifest = _read_manifest(folder)
-    texts = {name: read_text(folder / name) for name in manifest.files}
+    texts = {name: read_text(folder / name, _MAX_KERNEL_BYTES) for name in manifest.files}
     try:
         file_names = {GemmConfig.parse(case_id): name for case_id, name in manifest.cases.items()}
     except InputError as error:

@@ -33,7 +33,7 @@ def skip_on(device: Device, job: Job, evidence: Evidence | None = None) -> Skip 
     tensors = signature(config)
     if target_matches(job.case.compile_only, job.target.names):
         why = _MARKED
-    elif device.most_multiply_adds and _is_slow_to_interpret(config, device.most_multiply_adds):
+    elif device.most_multiply_adds and _is_larger_than(config, device.most_multiply_adds):
         why = "too large for a device that interprets its code"
     elif device.is_software and _is_slow_in_software(config):
         why = "too large for a software device"
@@ -41,7 +41,7 @@ def skip_on(device: Device, job: Job, evidence: Evidence | None = None) -> Skip 
         why = "lavapipe ends a shader's loops after 65535 iterations, and would drop the rest of K"
     elif device.is_software and evidence and any(each.lines > _SOFTWARE_SHADER_LINES for each in evidence.dispatches):
         why = "its shader is too long for a software device to translate"
-    elif max(tensor.nbytes for tensor in tensors.arguments + tensors.results) > device.largest_buffer:
+    elif max(tensor.nbytes for tensor in tensors.inputs + tensors.results) > device.largest_buffer:
         why = "a tensor exceeds the device's largest buffer"
     elif device.hangs_on_empty_allocation and _may_allocate_nothing(job):
         why = "it may allocate an empty tensor, on which IREE's driver for this GPU hangs"
@@ -70,13 +70,13 @@ def _has_odd_n(config: GemmConfig) -> bool:
     return config.N % 2 == 1 and config.N > 1
 
 
-def _is_slow_to_interpret(config: GemmConfig, most_multiply_adds: int) -> bool:
+def _is_larger_than(config: GemmConfig, most_multiply_adds: int) -> bool:
     return multiply_adds(config) > most_multiply_adds or signature(config).nbytes > _SOFTWARE_BYTES
 
 
 def _is_slow_in_software(config: GemmConfig) -> bool:
     limit = _SOFTWARE_MULTIPLY_ADDS_WITH_ODD_N if _has_odd_n(config) else _SOFTWARE_MULTIPLY_ADDS
-    return multiply_adds(config) > limit or signature(config).nbytes > _SOFTWARE_BYTES
+    return _is_larger_than(config, limit)
 
 
 def _outlasts_software_loops(config: GemmConfig) -> bool:
@@ -96,7 +96,7 @@ def _may_allocate_nothing(job: Job) -> bool:
     """
     config = job.case.config
     tensors, types = signature(config), types_of(config)
-    if all(tensor.nbytes for tensor in tensors.arguments + tensors.results):
+    if all(tensor.nbytes for tensor in tensors.inputs + tensors.results):
         return False
     is_plain = (
         not job.flags
@@ -109,7 +109,10 @@ def _may_allocate_nothing(job: Job) -> bool:
 def over_budget(config: GemmConfig, budget_gib: float | None) -> Skip | None:
     """Decided before anything is compiled or allocated."""
     tensors = 4 * signature(config).nbytes  # The oracle, the worker and the device each hold them.
-    pool_rows = min(config.batch or 1, 8) * (max(config.M, config.N) if config.symmetric else 8)
+    rows = max(config.M, config.N) if config.symmetric else 8
+    if config.constant_rhs:
+        rows = max(rows, min(config.N, 256))
+    pool_rows = min(config.batch or 1, 8) * rows
     pools = 100 * pool_rows * config.K  # They are f64, in several copies.
     indices = 32 * (config.M + config.N)
     needed = (tensors + pools + indices) / _GIB

@@ -4,11 +4,11 @@ import json
 import statistics
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from generators.config import GemmConfig, kernel_name
+from generators.config import GemmConfig, kernel_name, operations_of, spell_types
 from generators.signature import signature
 from runner.compiler.build import Module
 from runner.device.executor import DeviceError
@@ -19,6 +19,7 @@ from runner.system import scratch
 from runner.system.processes import run_command, signal_name
 
 _TOOL = "iree-benchmark-module"
+_PLAIN_FIELDS = {"batch", "shared_lhs", "shared_rhs", "dynamic", "assumed_multiple", "vector", "dialect"}
 _MICROSECONDS = {"ns": 1e-3, "us": 1.0, "ms": 1e3, "s": 1e6}
 
 
@@ -62,9 +63,8 @@ def time_kernel(
 
 def time_blas(config: GemmConfig, arguments: Sequence[Array], sampling: Sampling) -> float | None:
     """The median in microseconds, or None unless the case is a plain product in a type that BLAS has."""
-    element = config.operand_element_type
-    plain = GemmConfig(config.M, config.N, config.K, tA=config.tA, tB=config.tB, operand_element_type=element)
-    if element not in ("f32", "f64") or replace(config, batch=None, shared_rhs=False, dynamic="", vector=None) != plain:
+    is_plain = {operation.field for operation in operations_of(config)} <= _PLAIN_FIELDS
+    if not is_plain or spell_types(config) not in ("f32/f32/f32", "f64/f64/f64"):
         return None
     a, b = arguments
     a = a.swapaxes(-1, -2) if config.tA == "T" else a

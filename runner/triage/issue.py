@@ -13,6 +13,7 @@ from runner.results.failure import ChangedInput, Failure, Hazard, Stage
 from runner.triage.finding import Finding
 
 _MOST_VALUES_SHOWN = 64
+_LONG_CONSTANT = re.compile(r'dense<"0x\w{8192,}">')
 
 _TITLES = {
     Stage.COMPILE: "does not compile",
@@ -42,7 +43,7 @@ def issue_text(finding: Finding, trial: Trial | None, mlir: str, flags: tuple[st
         *(["## How it was found", _EMULATED, _fenced(command, "sh")] if finding.is_emulated else []),
         "## Steps to reproduce",
         f"Run `sh run.sh` in the attached folder. {promise} It compiles this:",
-        _fenced(mlir, "mlir"),
+        _fenced(_LONG_CONSTANT.sub("dense<see repro.mlir>", mlir), "mlir"),
         _fenced(shlex.join(["iree-compile", "repro.mlir", *flags, "-o", "repro.vmfb"]), "sh"),
         "## Versions",
         _versions(finding),
