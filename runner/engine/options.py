@@ -71,5 +71,5 @@ def add_verbose(add: Callable[..., Any]) -> None:
     add("-v", "--verbose", action="store_true", help="show every result, and every case of each cause and known bug")
 
 
-def add_sources(add: Callable[..., Any], kinds: str = "SUITE|DIR|BUNDLE|ID") -> None:
+def add_sources(add: Callable[..., Any], kinds: str = "SUITE|DIR|BUNDLE|MODEL|ID") -> None:
     add("sources", nargs="*", metavar=kinds, help="what to take (default: the built-in suites, and all in ./suites)")
