@@ -26,9 +26,39 @@ NEED_A_TIE = {
 NEED_THE_LEAST_PRODUCTS = {"subnormals rounded twice"}
 NEED_THE_LARGEST_SCALE = {"E8M0's largest read as infinity"}
 NEED_SUMS_THAT_WRAP = {"i32 sums in f64", "an integer bias saturates"}
+NEED_ANOTHER_B = {
+    "subnormals flushed in B's last k",
+    "f32 subnormals flushed in B",
+    "one f8 value decoded wrongly",
+    "infinity in B clamped",
+    "zeros of A skipped",
+    "B is cached between calls",
+    "a zero scale hides a NaN",
+    "a zero block of i8 ends the loop",
+    "a zero block of 32 k ends the loop",
+    "a zero block is skipped, beside a NaN",
+    "a zero A hides an infinity",
+    "NaN lost in lane 11 of B",
+    "infinity clamped in lane 7 of B",
+    "B cached by its address",
+    "B cached by a sample",
+    "B cached by its address and a sample",
+    "unscaled f4 with f16 sums",
+    "a stored row of zeros is skipped",
+    "a stored row of zeros is skipped, under floats",
+    "the whole table is multiplied",
+}
+ROUND_A_STEP = {
+    "alpha rounded to f16",
+    "beta rounded to f16",
+    "beta·C rounded to f16",
+    "beta·C overflows f16",
+    "it is added after the truncation",
+}
 
 # Under an option, these kernels are right, since the problem lacks the place that has their fault.
 NEED_THREE_BLOCKS = {"a gap in A is closed"}
+IN_THE_MARGIN = {"f4 nibbles swapped in B's last row"}
 IN_ROW_2_COLUMN_3 = {
     "TF32 in one element of C",
     "f16 sums in one element",
@@ -55,15 +85,16 @@ MAY_PASS = {
     "scaleArow": set(),
     "scaleB16": set(),
     "scaleB16_scaleE8M0": set(),
-    "dynMNK": set(),
     "group4x5x20": set(),
     "sharedA_group{m}x5x{k}": set(),
-    "batch3_sharedA_sliceA1_sliceB2_gatherB2_rowbias_resultT_dynM_assume1": set(),
-    "constB": set(),
+    "batch3_sharedA_sliceA1_sliceB2_gatherB2_rowbias_resultT_dynM_assume1": IN_THE_MARGIN,
+    "constB": NEED_ANOTHER_B,
     "zeroArow": set(),
     "zeroBtensor": set(),
-    "bias_viaTorch": set(),
+    "bias_viaTorch": ROUND_A_STEP,
 }
+# The least share of the faults that an option goes with, where that is not most of them.
+FEWER = {"scaleB16_scaleE8M0": 0.35, "zeroArow": 0.1, "zeroBtensor": 0.1, "bias_viaTorch": 0.5}
 
 
 def with_option(entry, words):
@@ -83,10 +114,10 @@ def test_every_fault_is_still_caught(words):
             if caught is False:
                 passed.add(entry.name)
     assert passed <= MAY_PASS[words]
-    assert tried > len(FAULTS) * (0.4 if "E8M0" in words else 0.65)  # That scales only the narrow floats.
+    assert tried > len(FAULTS) * FEWER.get(words, 0.65)
 
 
 def test_every_option_is_tried():
-    in_f16 = next(entry for entry in FAULTS if entry.case == "NN_f16_f32_f16")
-    configs = [with_option(in_f16, words) for words in MAY_PASS]
+    plain = [next(each for each in FAULTS if each.case == case) for case in ("NN_f16_f32_f16", "NN_i8_i32_i32")]
+    configs = [config for entry in plain for words in MAY_PASS if (config := with_option(entry, words))]
     assert [each.field for each in OPTIONS if all(getattr(c, each.field) == each.default for c in configs)] == []

@@ -1,6 +1,7 @@
 """A GEMM in a dialect whose ops work on whole tensors, one step after another, as a framework exports it."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 
 from generators.element_types import ElementType
 from generators.mlir.builder import Value, number
@@ -32,7 +33,7 @@ class FrontEnd(Emitter):
         if config.relu:
             value = self.relu("rectified", value)
         if config.causal:
-            value = self._masked(value)
+            value = self.mask(value)
         value = self.as_type("result", value, self.types.result)
         return self.transpose("transposed", value) if config.transposed_result else value
 
@@ -45,6 +46,41 @@ class FrontEnd(Emitter):
 
     def as_type(self, name: str, value: Value, element: ElementType) -> Value:
         return value if value.element is element else self.convert(name, value, value._replace(element=element))
+
+    def splat(self, name: str, value: float, like: Value) -> Value:
+        return self.constant(name, f"dense<{number(value, like.element)}>", like)
+
+    @abstractmethod
+    def takes_operands(self) -> bool: ...
+
+    @abstractmethod
+    def contract(self, lhs: Value, rhs: Value, sums: Value) -> Value:
+        """`sums` has the axes and the type of the answer."""
+
+    @abstractmethod
+    def convert(self, name: str, value: Value, result: Value) -> Value: ...
+
+    @abstractmethod
+    def transpose(self, name: str, value: Value) -> Value:
+        """Swaps the last two axes."""
+
+    @abstractmethod
+    def multiply(self, name: str, value: Value, factor: float) -> Value: ...
+
+    @abstractmethod
+    def add(self, name: str, sums: Value, addend: Value) -> Value:
+        """The addend may lack some axes."""
+
+    @abstractmethod
+    def relu(self, name: str, value: Value) -> Value: ...
+
+    def mask(self, value: Value) -> Value:
+        """For a dialect that `generators.operations.dialect` gives `causal`."""
+        raise NotImplementedError
+
+
+class Reshaping(FrontEnd):
+    """One whose ops take an axis by its position, so that operands are first brought into the right shape."""
 
     def with_axes(self, name: str, value: Value, axes: str) -> Value:
         """With axes of size 1 added or taken away."""
@@ -66,40 +102,9 @@ class FrontEnd(Emitter):
         """In a shape that numpy's rule broadcasts to that of the sums."""
         return self.with_axes(name, addend, sums.axes[sums.axes.index(addend.axes[0]) :]) if addend.axes else addend
 
-    def splat(self, name: str, value: float, like: Value) -> Value:
-        return self.constant(name, f"dense<{number(value, like.element)}>", like)
-
-    def _masked(self, value: Value) -> Value:
+    def on_matrices(self, value: Value, operation: Callable[[Value], Value]) -> Value:
         matrices = self.with_axes("matrices", value, "BMN" if "B" in value.axes else "MN")
-        return self.with_axes("masked_vector", self.lower_triangle("masked", matrices), value.axes)
-
-    @abstractmethod
-    def takes_operands(self) -> bool: ...
-
-    @abstractmethod
-    def contract(self, lhs: Value, rhs: Value, sums: Value) -> Value:
-        """`sums` has the axes and the type of the answer."""
-
-    @abstractmethod
-    def convert(self, name: str, value: Value, result: Value) -> Value: ...
+        return self.with_axes("vectors", operation(matrices), value.axes)
 
     @abstractmethod
     def reshape(self, name: str, value: Value, result: Value) -> Value: ...
-
-    @abstractmethod
-    def transpose(self, name: str, value: Value) -> Value:
-        """Swaps the last two axes."""
-
-    @abstractmethod
-    def multiply(self, name: str, value: Value, factor: float) -> Value: ...
-
-    @abstractmethod
-    def add(self, name: str, sums: Value, addend: Value) -> Value:
-        """The addend may lack some axes."""
-
-    @abstractmethod
-    def relu(self, name: str, value: Value) -> Value: ...
-
-    def lower_triangle(self, name: str, value: Value) -> Value:
-        """For a dialect that `generators.operations.dialect` gives `causal`."""
-        raise NotImplementedError

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from generators.element_types import ELEMENT_TYPES
 from generators.mlir.builder import Value, number
-from generators.mlir.front_end import FrontEnd
+from generators.mlir.front_end import Reshaping
 from generators.mlir.torch import builtin_tensor, value_tensor
 
 _DATA_TYPES = {"f32": 1, "ui8": 2, "i8": 3, "i16": 5, "i32": 6, "f16": 10, "f64": 11, "bf16": 16}
@@ -13,7 +13,7 @@ _F32 = ELEMENT_TYPES["f32"]
 _I64 = replace(ELEMENT_TYPES["i32"], name="i64", mlir="i64")  # For lists of axes.
 
 
-class Onnx(FrontEnd):
+class Onnx(Reshaping):
     """ONNX names no accumulator. Its runtimes sum f16 and bf16 in f32, and for anything else a model casts first."""
 
     type = staticmethod(value_tensor)
@@ -91,8 +91,8 @@ class Onnx(FrontEnd):
     def relu(self, name: str, value: Value) -> Value:
         return self._op(name, "Relu", [value], value)
 
-    def lower_triangle(self, name: str, value: Value) -> Value:
-        return self._op(name, "Trilu", [value], value, upper="0 : si64")
+    def mask(self, value: Value) -> Value:
+        return self.on_matrices(value, lambda each: self._op("masked", "Trilu", [each], each, upper="0 : si64"))
 
     def _op(self, name: str, op: str, operands: Sequence[Value | None], result: Value, **attributes: str) -> Value:
         """None is an optional input that is left out."""

@@ -49,11 +49,6 @@ class StableHlo(FrontEnd):
     def convert(self, name: str, value: Value, result: Value) -> Value:
         return self._op(name, "convert", [value], result)
 
-    def reshape(self, name: str, value: Value, result: Value) -> Value:
-        if "?" not in result.sizes:
-            return self._op(name, "reshape", [value], result)
-        return self._op(name, "dynamic_reshape", [value, self._shape(name, result, source=value)], result)
-
     def transpose(self, name: str, value: Value) -> Value:
         return self._permute(name, value, value.transposed_axes)
 
@@ -66,15 +61,15 @@ class StableHlo(FrontEnd):
     def relu(self, name: str, value: Value) -> Value:
         return self._op(name, "maximum", [value, self._filled(f"{name}_zero", 0, value)], value)
 
-    def lower_triangle(self, name: str, value: Value) -> Value:
+    def mask(self, value: Value) -> Value:
         rows, columns = self._iota("row", value, "M"), self._iota("column", value, "N")
         mask_type, compared = _tensor(value, "i1"), f"({_tensor(rows)}, {_tensor(columns)})"
         visible = self.code.let(
             "visible", f"stablehlo.compare GE, {rows.name}, {columns.name}, SIGNED : {compared} -> {mask_type}"
         )
-        zeros = self._filled(f"{name}_zero", 0, value)
+        zeros = self._filled("nothing", 0, value)
         operation = f"stablehlo.select {visible}, {value.name}, {zeros.name} : {mask_type}, {_tensor(value)}"
-        return value._replace(name=self.code.let(name, operation))
+        return value._replace(name=self.code.let("masked", operation))
 
     def _permute(self, name: str, value: Value, axes: str) -> Value:
         return self._op(name, "transpose", [value], value.with_axes(axes), f"dims = {value.positions(axes)}")
@@ -88,21 +83,23 @@ class StableHlo(FrontEnd):
         positions = f"dims = {like.positions(value.axes)}"
         if "?" not in like.sizes:
             return self._op(name, "broadcast_in_dim", [value], like, positions)
-        return self._op(
-            name, "dynamic_broadcast_in_dim", [value, self._shape(name, like, source=like)], like, positions
-        )
+        return self._op(name, "dynamic_broadcast_in_dim", [value, self._shape(name, like)], like, positions)
 
     def _iota(self, name: str, like: Value, axis: str) -> Value:
-        indices, position = like._replace(element=_I32), f"dim = {like.axes.index(axis)}"
+        indices = like._replace(element=_I32)
+        if axis not in like.axes:
+            return self._filled(name, 0, indices)
+        position = f"dim = {like.axes.index(axis)}"
         if "?" in like.sizes:
-            return self._op(name, "dynamic_iota", [self._shape(name, like, source=like)], indices, position)
+            return self._op(name, "dynamic_iota", [self._shape(name, like)], indices, position)
         return indices._replace(name=self.code.let(name, f"stablehlo.iota {position} : {_tensor(indices)}"))
 
-    def _shape(self, name: str, like: Value, source: Value) -> Value:
-        """The sizes of `like` as a tensor. `source` has those that are dynamic."""
+    def _shape(self, name: str, like: Value) -> Value:
+        """The sizes of `like` as a tensor. Those that are dynamic are an operand's."""
         one, pieces = Value("", "A", ("1",), _I32), []
         for axis, size in like.size_of.items():
             if size == "?":
+                source = next(each for each in self.code.inputs.values() if axis in each.axes)
                 position = f"dim = {source.axes.index(axis)}"
                 scalar = self._op(f"{name}_{axis}_size", "get_dimension_size", [source], one.with_axes(""), position)
                 pieces.append(self._op(f"{name}_{axis}", "reshape", [scalar], one))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from generators.element_types import ELEMENT_TYPES, ElementType
 from generators.mlir.builder import Value, number
-from generators.mlir.front_end import FrontEnd
+from generators.mlir.front_end import Reshaping
 
 _DTYPE_CODES = {"ui8": 0, "i8": 1, "i16": 2, "i32": 3, "f16": 5, "f32": 6, "f64": 7, "bf16": 15}
 _PRODUCTS = {("MK", "KN"): "mm", ("BMK", "BKN"): "bmm", ("MK", "K"): "mv"}
@@ -26,7 +26,7 @@ def builtin_tensor(value: Value) -> str:
     return f"tensor<{'x'.join((*value.sizes, _signed_name(value.element)))}>"
 
 
-class Torch(FrontEnd):
+class Torch(Reshaping):
     """PyTorch sums f16 and bf16 in f32, and returns the operands' type. For anything else, a program casts first."""
 
     type = staticmethod(value_tensor)
@@ -86,8 +86,9 @@ class Torch(FrontEnd):
     def relu(self, name: str, value: Value) -> Value:
         return self._aten(name, "relu", [value], value)
 
-    def lower_triangle(self, name: str, value: Value) -> Value:
-        return self._aten(name, "tril", [value, self._integer("diagonal", 0)], value)
+    def mask(self, value: Value) -> Value:
+        diagonal = self._integer("diagonal", 0)
+        return self.on_matrices(value, lambda matrices: self._aten("masked", "tril", [matrices, diagonal], matrices))
 
     def _none(self) -> Scalar:
         return self.code.let("none", "torch.constant.none"), "!torch.none"

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from generators.element_types import ELEMENT_TYPES
 from generators.mlir.builder import Value
-from generators.mlir.front_end import FrontEnd
+from generators.mlir.front_end import Reshaping
 
 
-class Tosa(FrontEnd):
+class Tosa(Reshaping):
     """A matmul has three axes, and returns its accumulator. The operands of any op have one rank."""
 
     def constant(self, name: str, literal: str, like: Value) -> Value:

@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Compile and audit failures travel in the bundle, and fail the run that executes it."
     add = parser.add_argument
     options.add_verbose(add)
-    options.add_sources(add, "SUITE|DIR|ID")
+    options.add_sources(add, "SUITE|DIR|MODEL|ID")
     options.add_options(add, options.SELECTION, options.BUILD, options.named("known_failures"))
     add("--out", type=Path, required=True, metavar="FILE.zip", help="the bundle to write")
     add("--json", type=Path, metavar="FILE", help="write the compile and audit results")

@@ -75,17 +75,20 @@ def _steps(finding: Finding) -> Iterator[Job]:
     symptom = finding.failure.symptom
     needs_its_sizes = isinstance(symptom, Violation) and symptom.rule is AuditRule.MISSING_INSTRUCTION
     if not case.edited and not needs_its_sizes:
-        for changes in (*_smaller(case.config), *_simpler(case.config)):
-            try:
-                config = replace(case.config, **changes)
-            except InputError:
-                continue
-            if config != case.config and not (case.pipeline.pin and case.pipeline.pin.misfit(config)):
+        for config in smaller_configs(case.config):
+            if not (case.pipeline.pin and case.pipeline.pin.misfit(config)):
                 yield replace(job, case=replace(case, config=config))
     if case.pipeline.compilation_info:
         yield replace(job, case=replace(case, pipeline=Pipeline()))
     for position in range(len(job.flags)):
         yield replace(job, flags=job.flags[:position] + job.flags[position + 1 :])
+
+
+def smaller_configs(config: GemmConfig) -> Iterator[GemmConfig]:
+    for changes in (*_smaller(config), *_simpler(config)):
+        with contextlib.suppress(InputError):
+            if (changed := replace(config, **changes)) != config:
+                yield changed
 
 
 def _smaller(config: GemmConfig) -> Iterator[Changes]:
