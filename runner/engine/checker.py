@@ -121,6 +121,8 @@ class Checker:
                 executed += 1
             if checked.result.status is Status.FAILED and module.kernel_count > 1:
                 checked = self._confirm(batch, checked, build, companions=_other_kernels(members, job))
+            elif checked.result.status is Status.UNEXPECTED_PASS and checked.result.device:
+                checked = self._try_afresh(batch, job, build)
             if _never_loads_in_batch(checked):
                 spoiled.append(checked)
             else:
@@ -142,6 +144,11 @@ class Checker:
         if self._try(batch, job, build).result.status is Status.FAILED:
             return self._marked(failed, Confirmation.ONLY_IN_BATCH, companions)
         return self._marked(failed, Confirmation.NOT_AGAIN)
+
+    def _try_afresh(self, batch: Batch, job: Job, build: Build) -> Checked:
+        """Alone and in a new worker, as its reproducer would run. What ran before may hide a bug of the runtime."""
+        self.close()
+        return self._try(batch, job, (batch.source.build_exactly([job.case]) or {job.case: build})[job.case])
 
     def _check_rebuilt(self, batch: Batch, jobs: Sequence[Job]) -> Iterator[Checked]:
         builds = batch.source.build_exactly([job.case for job in jobs])

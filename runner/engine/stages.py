@@ -27,6 +27,8 @@ from runner.results.failure import INPUTS_PATTERN, Diagnostic, Failure, Repeats,
 from runner.results.outcome import Outcome
 
 _MODULE_HASH_LENGTH = 16
+_LONGEST_DUMPED_NAME = 80  # A dump of SPIR-V has the name twice in its own, which must fit 255 bytes.
+_NAME_TOO_LONG = "its code was not audited: its ID is too long for the names of the files that the compiler dumps"
 _INPUTS_UNCHECKED = (
     "its inputs were not checked: iree-run-module cannot show whether a kernel overwrites them. "
     "IREE's Python bindings can, on a CPU that they were built for"
@@ -59,6 +61,8 @@ def after_audit(outcome: Outcome, job: Job, build: Compiled) -> Outcome:
     )
     if build.evidence is None:
         return outcome
+    if build.evidence.unreadable and len(kernel_name(config)) > _LONGEST_DUMPED_NAME:
+        return replace(outcome, warnings=(*outcome.warnings, _NAME_TOO_LONG))
     found = violations(job.case, job.target, build.evidence, allow_tf32="tf32" in allowances)
     return replace(
         outcome.after(Stage.AUDIT, *(Failure(Stage.AUDIT, violation) for violation in found)),

@@ -68,7 +68,8 @@ def _predictions(part: Part, draw: Draw, assignment: Assignment, models: Sequenc
         addends = {addend.name: draw.values[addend.name] for addend in pool.addends if addend.name in draw.values}
         yield _results_of(pool, replace(draw, values=zeros | addends), finishing)
     for model in (model for model in models if model.redraws(pool)):
-        yield _results_of(pool, model.redrawn(draw), finishing)
+        for seen in itertools.chain([draw], _misread_draws(part, draw, assignment, models)):
+            yield _results_of(pool, model.redrawn(seen), finishing)
     for narrow in filter(None, (model.sums_in(pool) for model in models)):
         contract = replace(pool.contract, accumulator=narrow, sum_bits=min(narrow.precision, pool.contract.sum_bits))
         yield _results_of(replace(pool, contract=contract), replace(draw, is_proved=False), finishing)
