@@ -14,19 +14,20 @@ from generators.element_types import ElementType
 from generators.signature import Tensor
 
 # After so many, columns and matrices repeat. These are prime, so that no tile spans a period.
-COLUMN_PERIOD = 251
-MATRIX_PERIOD = 7
+COLUMN_PERIOD = 131
+MATRIX_PERIOD = 11
 
 _FULL = 0  # Values with every bit of the type, which show a B that is rounded or unpacked wrongly.
-_ONES = 1  # Against these A alone makes up a sum, as the patterns for the accumulator and the result need.
+_ONES = 1  # With one sign for each k. Against these A alone makes up a sum, as the patterns need.
 _SHORT = 2  # Integers from −2 to 2, whose sums stay exact however deep K is.
 _SPREAD = 3  # Full values, large and small.
 _EXTREME = 4  # The integer of the greatest magnitude, for sums that wrap or saturate.
 _KINDS_FOR_FLOAT_SUMS = (_FULL, _ONES, _SHORT, _SPREAD, _FULL, _SHORT, _FULL, _SHORT)
-_KINDS_FOR_INTEGER_SUMS = (_FULL, _SHORT, _EXTREME, _FULL, _FULL)
+_KINDS_FOR_INTEGER_SUMS = (_FULL, _EXTREME, _SHORT, _FULL, _FULL)
 _MOST_BINADES = 40  # To either side of 1. That is past the range of f16, and leaves products within that of f32.
 _F64_FRACTION_BITS = 52  # The noise above these is free in every type.
-_LONE_COLUMN_STRIDE = 8  # The first matrix of a lone column has ones, but for one k in so many.
+_SIGN_OF_ONES = 1 << 61
+_LONE_COLUMN_STRIDE = 8
 _LONE_COLUMN_START = 5
 
 Floats = NDArray[np.float64]
@@ -42,12 +43,28 @@ def distinct_values(config: GemmConfig, tensor: Tensor) -> Floats:
     cycle = _KINDS_FOR_FLOAT_SUMS if types_of(config).accumulator.is_float else _KINDS_FOR_INTEGER_SUMS
     from_the_last = (all_columns - 1 - np.arange(columns)) % COLUMN_PERIOD
     kinds = np.take(cycle, np.add.outer(np.arange(matrices), from_the_last), mode="wrap")[:, :, None]
-    if all_columns == 1 and _ONES in cycle:
-        is_full = np.arange(steps) % _LONE_COLUMN_STRIDE == min(steps - 1, _LONE_COLUMN_START)
-        kinds = np.where(is_full | (np.arange(matrices) > 0)[:, None, None], _FULL, _ONES)
+    if all_columns == 1:
+        kinds = _of_a_lone_column(matrices, steps, has_ones=_ONES in cycle)
+    ones = np.where(noise[:1, :1] & _SIGN_OF_ONES, -1.0, 1.0) if element.signed else 1.0
     short = (noise % 5).astype(np.float64) - 2 if element.signed else noise % 3
     full, extreme = _full(noise, element), -element.largest - 1 if element.signed else element.largest
-    return np.array(np.choose(kinds, [full, 1.0, short, _spread(full, noise, element), extreme]), np.float64)
+    return np.array(np.choose(kinds, [full, ones, short, _spread(full, noise, element), extreme]), np.float64)
+
+
+def _of_a_lone_column(matrices: int, steps: int, *, has_ones: bool) -> NDArray[np.int64]:
+    """It has to show all. So the first matrix has ones with a few full values, or full values with a few extremes."""
+    place, kinds = np.arange(steps) % _LONE_COLUMN_STRIDE, np.full((matrices, 1, steps), _FULL)
+    if has_ones:
+        kinds[:1, :, place != min(steps - 1, _LONE_COLUMN_START)] = _ONES
+    else:
+        kinds[:1, :, place // 2 == 1] = _EXTREME
+    return kinds
+
+
+def signs_of_ones(distinct: Floats, all_columns: int) -> Floats:
+    """For each k, the sign that every column of ones has there."""
+    signs: Floats = np.copysign(1, distinct[0, max(all_columns - 2, 0) % COLUMN_PERIOD])
+    return signs
 
 
 def stored_values(config: GemmConfig, tensor: Tensor) -> NDArray[Any]:

@@ -17,6 +17,7 @@ from runner.oracle.trials import Trials
 from runner.triage.fuzz_configs import batches_of_cases
 from runner.triage.reduce import smaller_configs
 from tests.catalogue import Gemm
+from tests.catalogue.checking import is_caught
 from tests.support import DEMOTION, edit
 
 TOGETHER = [
@@ -106,7 +107,7 @@ def test_a_constant_is_the_same_in_every_release():
         config = GemmConfig.parse(f"{shape}_NT_{types}_batch8_constB_group1x3x2")
         for tensor in (tensor for tensor in signature(config).inputs if tensor.is_constant):
             digest.update(stored_values(config, tensor).tobytes())
-    assert digest.hexdigest()[:16] == "f5703cd626762427"
+    assert digest.hexdigest()[:16] == "b104a1587fe0ab14"
 
 
 def test_cases_that_share_a_kernel_share_its_constant():
@@ -141,6 +142,40 @@ def test_a_constant_of_any_width_shows_narrow_sums_and_lost_bits(n):
     config = GemmConfig(3, n, 24, operand_element_type="f32", constant_rhs=True)
     for fault in ({"b": lambda b: b.astype(np.float16)}, {"dot": lambda a, b: (a @ b + 2**12) - 2**12}):
         assert not verify(config, Gemm(**fault).kernel(config))
+
+
+def last_as_first(values, axis):
+    return np.concatenate([np.delete(values, -1, axis), values.take([0], axis)], axis)
+
+
+@pytest.mark.parametrize(
+    ("case", "fault"),
+    [
+        ("3x9x16_NT_f16_f32_f16_batch12_constB", {"a": lambda a: last_as_first(a, 0)}),
+        ("3x9x16_NT_f16_f32_f16_batch23_constB", {"out": lambda result: last_as_first(result, 0)}),
+        ("3x132x4_NT_f32_f32_f32_constB_bias", {"bias": lambda sums, bias: sums + last_as_first(bias, 0)}),
+        ("3x263x4_NT_f32_f32_f32_constB_bias", {"bias": lambda sums, bias: sums + last_as_first(bias, 0)}),
+        ("3x9x16_NT_f16_f32_f16_batch4_constB_gatherB8", {"gather": lambda table, indices: table[indices % 7]}),
+        (
+            "3x1x64_NT_f32_f32_f32_constB",
+            {"a": lambda a: a[..., np.arange(64) ^ np.where(np.arange(64) % 8 < 4, 3, 0)]},
+        ),
+        ("3x1x8_NT_i8_i32_i32_constB", {"b": lambda b: b.clip(-127, 127)}),
+        *(
+            ("3x5x8_NT_i8_i32_i32_batch2_gatherB8", {"gather": lambda table, at, lost=lost: table[at * (at != lost)]})
+            for lost in range(1, 8)
+        ),
+    ],
+)
+def test_what_repeats_or_is_sampled_hides_no_wrong_index(case, fault):
+    config = GemmConfig.parse(case)
+    assert is_caught(config, Gemm(**fault).kernel(config))
+
+
+def test_a_generated_kernel_is_run_as_it_is_and_not_read_as_a_model(gemmcheck, check, tmp_path):
+    gemmcheck("generate", "--shape=2x3x4", "--shape=2x2x2", "--dtype=f32", "--bias", "--out=mine")
+    edit(kernel := tmp_path / "mine/gemm_2x3x4_NN_f32_f32_f32_bias.mlir", "arith.addf", "arith.subf")
+    assert check(kernel).statuses == {"2x3x4_NN_f32_f32_f32_bias": "failed"}
 
 
 def test_the_fuzzer_draws_every_dialect():

@@ -78,6 +78,7 @@ def test_dialects_do_not_share_a_module():
         ("4x5x6_NN_f32_f32_f32_accumulate_viaStablehlo", "accumulate"),
         ("4x5x6_NN_tf32xf32_f32_f32_viaStablehlo", "on both sides"),
         ("4x5x6_NN_f32_f32_f8E5M2_viaStablehlo", "f8E5M2"),
+        ("4x5x6_NN_f16_f32_f16_alpha100000_viaTorch", "outside the normal range"),
         ("4x0x6_NN_f32_f32_f32_viaTosa", "no empty tensors"),
         ("4x5x6_NN_bf16_bf16_bf16_viaTosa", "sums in bf16"),
         ("4x5x6_NN_f32_f32_f32_dynMK_viaTosa", "one size dynamic"),

@@ -12,13 +12,14 @@ from generators.operations.dialect import product_type
 class FrontEnd(Emitter):
     """A method that takes a `name` defines the value of that name. Those of the epilogue keep their operand's type."""
 
+    # What is still to be applied. `contract` takes away whatever its op does besides the product.
+    alpha: float
+    addends: dict[str, float]  # The factor of each, in the order in which they are added.
+
     def gemm(self) -> Value:
         config, element = self.config, product_type(self.config.dialect, self.types)
-        # What is still to be applied. `contract` removes whatever its op does besides.
-        self.alpha = config.alpha
-        self.addends = {"c": config.beta or 0.0, "bias": float(config.bias), "row_bias": float(config.row_bias)}
-        self.addends = {name: factor for name, factor in self.addends.items() if factor}
-
+        factors = {"c": config.beta, "bias": config.bias, "row_bias": config.row_bias}
+        self.alpha, self.addends = config.alpha, {name: float(factor) for name, factor in factors.items() if factor}
         lhs, rhs = (
             self.as_type(f"{name}_wide", self.code.inputs[name], self.operand_type(name)) for name in ("lhs", "rhs")
         )
@@ -27,9 +28,9 @@ class FrontEnd(Emitter):
             value = self.multiply("scaled", value, self.alpha)
         for name, factor in self.addends.items():
             addend = self.addend(name, element)
-            value = self.add(
-                f"with_{name}", value, addend if factor == 1 else self.multiply(f"{name}_scaled", addend, factor)
-            )
+            if factor != 1:
+                addend = self.multiply(f"{name}_scaled", addend, factor)
+            value = self.add(f"with_{name}", value, addend)
         if config.relu:
             value = self.relu("rectified", value)
         if config.causal:

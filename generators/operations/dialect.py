@@ -109,7 +109,8 @@ class Dialect(Choice):
 
     def check_last(self, config: GemmConfig, types: Types, fields: list[str]) -> None:
         vocabulary = _FRONT_ENDS[config.dialect]
-        if reason := _unknown_word(vocabulary, types, fields) or vocabulary.limit(config, types):
+        reason = _unknown_word(vocabulary, types, fields) or _unheld_factor(config, types)
+        if reason := reason or vocabulary.limit(config, types):
             raise DialectError(f"{vocabulary.title} cannot say this: {reason}")
 
     def fit(self, fields: dict[str, Any]) -> None:
@@ -135,6 +136,14 @@ def _unknown_word(vocabulary: _Vocabulary, types: Types, fields: list[str]) -> s
         return f"it has no way to ask for sums in {types.accumulator.name}"
     if types.result.name not in _RESULTS:
         return f"it does not round to {types.result.name} as linalg does"
+    return ""
+
+
+def _unheld_factor(config: GemmConfig, types: Types) -> str:
+    element = product_type(config.dialect, types)
+    for name, factor in (("alpha", config.alpha), ("beta", config.beta)):
+        if factor and not 2.0**element.min_exponent <= abs(factor) <= element.largest:
+            return f"its epilogue is in {element.name}, and {name} = {factor} is outside the normal range of that"
     return ""
 
 

@@ -71,6 +71,13 @@ def read_folder(folder: Path) -> list[Case]:
     ]
 
 
+def cases_of_kernel(path: Path) -> list[Case]:
+    """There are none, unless it is a file of a generated folder."""
+    if not _KERNEL_FILE.fullmatch(path.name) or path not in folder_files(path.parent):
+        return []
+    return [case for case in read_folder(path.parent) if _file_name(case.config) == path.name]
+
+
 def folder_files(folder: Path) -> list[Path]:
     """The manifest and the kernels that it lists. A folder without a manifest has none."""
     if not (folder / MANIFEST).exists():

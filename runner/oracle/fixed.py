@@ -10,31 +10,35 @@ from dataclasses import replace
 
 import numpy as np
 
+from generators.constant import signs_of_ones
 from generators.element_types import ELEMENT_TYPES
 from generators.signature import TENSORS_OF_LHS
+from generators.sizes import ceil_div
 from runner.oracle.draw import INDEX, Draw
-from runner.oracle.numbers import Floats, Rng, round_to
+from runner.oracle.numbers import Array, Floats, Rng, round_to
 from runner.oracle.patterns.side_inputs import scale_type
 from runner.oracle.patterns.window import Pattern
 from runner.oracle.pool import Pool
 
 _ZERO_OR_ONE = replace(ELEMENT_TYPES["ui4"], precision=1, largest=1)
+_MOST_INDEX_SETS = 16
 
 
 def against_ones(pattern: Pattern, pool: Pool, rng: Rng) -> Iterator[Draw]:
-    """Draws for the columns of a constant B that are all ones. There, each has just the sums that the pattern meant.
+    """Draws for the columns of a constant B that are all ±1. There, each has just the sums that the pattern meant.
 
     The pattern gets a B of one column, which can hold only 0 and 1, so it puts all bits and all range into A.
-    Then its zeros move to A.
+    Then its zeros move to A, and so do the signs of the ones.
     """
     if pool.constant is None or not pool.contract.accumulator.is_float or not pool.has_products:
         return
     column = replace(pool.rhs, element=_ZERO_OR_ONE, precision=1, shape=(1, 1, pool.K), zero_point=None)
     shapes = {addend.name: pool.shape_of(addend) for addend in pool.addends} | {"rhs_scale": pool.rhs.scale_shape}
+    signs = signs_of_ones(pool.constant, pool.config.N) if pool.lhs.element.is_float else 1
     for draw in pattern(replace(pool, rhs=column), rng):
         lhs = draw.values["lhs"]
         values = {name: np.broadcast_to(draw.values[name], shapes[name]).copy() for name in shapes.keys() & draw.values}
-        values["lhs"] = pool.lhs.mirrored(np.where((draw.values["rhs"] == 0) & np.isfinite(lhs), 0, lhs))
+        values["lhs"] = pool.lhs.mirrored(np.where((draw.values["rhs"] == 0) & np.isfinite(lhs), 0, lhs * signs))
         values["rhs"] = np.ones(pool.rhs.shape)
         if pool.rhs.zero_point:
             values[pool.rhs.zero_point_name] = np.zeros(pool.rhs.zero_point_shape)
@@ -42,22 +46,26 @@ def against_ones(pattern: Pattern, pool: Pool, rng: Rng) -> Iterator[Draw]:
 
 
 def index_sets(pool: Pool, rng: Rng, *, varied: bool) -> Iterator[dict[str, Floats]]:
-    """Indices into B's table, for one draw after another. Any may repeat.
+    """Indices into B's table, for one draw after another.
 
-    The emulator interprets a kernel anew for each set. So there is one, unless they are `varied`: then each serves
-    twice as many draws as the one before, and every other one has the table's ends.
+    The emulator interprets a kernel anew for each set. So there is one random set, unless they are `varied`.
     """
     entries = pool.config.gathered_rhs
     if entries is None:
-        yield from itertools.repeat({})
-        return
-    for turn in itertools.count():
-        indices = rng.integers(entries, size=pool.batch)
-        if varied and turn % 2 == 0:
-            ends = (entries - 1, 0) if turn % 4 == 0 else (0, entries - 1)
-            indices[rng.permutation(pool.batch)[:2]] = ends[: pool.batch]
-        picks = {INDEX: indices.reshape(-1, 1, 1).astype(np.float64)}
-        yield from itertools.repeat(picks, 2**turn) if varied else itertools.repeat(picks)
+        return itertools.repeat({})
+    sets = _covering_sets(entries, pool.batch, rng) if varied else []
+    picks = [
+        {INDEX: each.reshape(-1, 1, 1).astype(np.float64)} for each in (*sets, rng.integers(entries, size=pool.batch))
+    ]
+    return itertools.chain(picks, itertools.repeat(picks[-1]))
+
+
+def _covering_sets(entries: int, batch: int, rng: Rng) -> list[Array]:
+    """Every entry in turn, the ends first, as far as a few sets reach. The second set has just one entry."""
+    count = min(ceil_div(entries, max(batch, 1)), _MOST_INDEX_SETS)
+    inner = rng.choice(max(entries - 2, 0), min(max(entries - 2, 0), count * batch), replace=False) + 1
+    first, *others = rng.permuted(np.resize([entries - 1, 0, *inner], (count, batch)), axis=1)
+    return [first, np.full(batch, rng.integers(entries)), *others]
 
 
 def as_gathered(pool: Pool, draw: Draw) -> Draw:

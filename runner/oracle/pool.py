@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from generators.config import GemmConfig, multiply_adds
-from generators.constant import distinct_values
+from generators.constant import COLUMN_PERIOD, MATRIX_PERIOD, distinct_values
 from generators.element_types import ElementType
 from generators.signature import Signature, signature
 from generators.sizes import ceil_div
@@ -112,7 +112,7 @@ class Pool:
     lhs: Side
     rhs: Side
     epilogue: Epilogue
-    constant: Floats | None = None  # One period of a constant B, as (matrices, columns, K).
+    constant: Floats | None = None  # A constant B, in the shape of its side. Of a table, one period of it.
 
     @classmethod
     def of(cls, config: GemmConfig, contract: Contract, tensors: Signature | None = None) -> "Pool":
@@ -124,7 +124,10 @@ class Pool:
         constant = None
         if config.constant_rhs:
             constant = distinct_values(config, (tensors or signature(config)).inputs[1])
-            batch = batch if config.shared_rhs or config.gathered_rhs else len(constant)
+            constant = constant.take(_twice(config.N, COLUMN_PERIOD), axis=1)
+            if _has_a_constant_for_each(config):
+                constant = constant.take(_twice(config.batch or 0, MATRIX_PERIOD), axis=0)
+                batch = len(constant)
         rows_that_fit = max(_FEWEST_ROWS, _MOST_VALUES // max(batch * config.K, 1))
         most_rows = min(_MOST_ROWS // min(max(batch, 1), _MOST_SHARES), rows_that_fit)
         epilogue = epilogue_of(config, contract)
@@ -208,6 +211,21 @@ class Pool:
         return np.concatenate([[*ends[:2], *early[:2], *ends[2:4], *early[2:], *ends[4:]], middle[4:]])
 
 
+def _has_a_constant_for_each(config: GemmConfig) -> bool:
+    """Of the batch."""
+    return config.batch is not None and not (config.shared_rhs or config.gathered_rhs)
+
+
+def _twice(size: int, period: int) -> Array:
+    """Two entries for each place in a constant's period, so that the other inputs need not repeat with it."""
+    return np.arange(min(size, 2 * period)) % period
+
+
+def _either_copy(size: int, period: int, rng: Rng) -> Array:
+    places = np.arange(size)
+    return np.where(places < 2 * period, places, places % period + period * rng.integers(2, size=size))
+
+
 def _triangle(config: GemmConfig, side: str) -> str | None:
     square, _, triangle = (config.symmetric or "").partition("-")
     return triangle if square == side and config.K > 1 else None
@@ -239,10 +257,10 @@ class Assignment(NamedTuple):
         leading = max(_leading_columns(config, pool.epilogue), pool.rhs.rows)
         sizes = 1 if config.batch is None else config.batch, config.M, leading
         batch, rows, columns = map(spread, sizes, pool.result_shape)
-        if pool.constant is not None:  # It repeats in its own order.
-            is_batched = not (config.shared_rhs or config.gathered_rhs)
-            batch = np.arange(len(batch)) % max(pool.batch, 1) if is_batched else batch
-            return cls(batch, rows, np.arange(config.N) % max(pool.rhs.rows, 1))
+        if pool.constant is not None:
+            if _has_a_constant_for_each(config):
+                batch = _either_copy(len(batch), MATRIX_PERIOD, rng)
+            return cls(batch, rows, _either_copy(config.N, COLUMN_PERIOD, rng))
         return cls(batch, rows, columns if leading == config.N else np.resize(columns, config.N))
 
     @property

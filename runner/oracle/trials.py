@@ -72,9 +72,8 @@ class Part:
 
     def as_matrices(self, result: Array) -> Array:
         """With the axes batch, row and column, whichever the result has, and in whatever order."""
-        return (result.swapaxes(-1, -2) if self.pool.config.transposed_result else result).reshape(
-            self.assignment.shape
-        )
+        matrices = result.swapaxes(-1, -2) if self.pool.config.transposed_result else result
+        return matrices.reshape(self.assignment.shape)
 
     def as_stored(self, matrices: Array) -> Array:
         return (matrices.swapaxes(1, 2) if self.pool.config.transposed_result else matrices).reshape(self.result.shape)

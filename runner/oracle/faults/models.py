@@ -104,9 +104,9 @@ class PackedLoadStartsEarly(FaultModel):
         return tensor.element.per_byte == 2
 
     def readings(self, tensor: Tensor, stored: Array) -> Iterator[Array]:
-        length = stored.shape[-1]
-        columns = np.arange(length)
-        row_starts = np.arange(0, stored.size, length)[:, None]
+        length = stored.shape[-1] - 2 * tensor.margin
+        columns = np.arange(stored.shape[-1]) - tensor.margin
+        row_starts = np.arange(tensor.margin, stored.size, stored.shape[-1])[:, None]
         predecessors = np.roll(stored, 1)
         # Every even width puts its loads at even columns, so only the remainders tell those widths apart.
         ways = [(2, 0)]
