@@ -58,6 +58,13 @@ def packed_in_16_bits(result):
     return np.array(words, "<u4").view(np.int8).reshape(result.shape)
 
 
+def fragments_transposed(a, b):
+    m, n = a.shape[1], b.shape[2]
+    padded = matmul(np.pad(a, [(0, 0), (0, -m % 16), (0, 0)]), np.pad(b, [(0, 0), (0, 0), (0, n % 2)]))
+    fragments = padded.reshape(len(a), -1, 2, 8, padded.shape[2] // 2, 2)
+    return fragments.swapaxes(2, 5).reshape(padded.shape)[:, :m, :n]
+
+
 def nan_as_480(stored):
     return np.where(stored.view(np.uint8) == 0xFF, np.float32(-480), stored.astype(np.float32))
 
@@ -161,6 +168,11 @@ FAULTY = {
     Fault.SUMS_IN_RESULT_TYPE: ("5x6x40_NN_f16_f32_f16_bias_viaStablehlo", "cpu", Gemm(dot=sums_in(np.float16))),
     Fault.TF32_NOT_ROUNDED: ("5x6x7_NN_tf32_f32_f32_viaStablehlo", "cpu", Gemm(round_tf32=lambda values: values)),
     Fault.ZERO_POINTS_ALONG_K: ("7x6x7_NN_ui8_i32_i32_zeroArow_viaOnnx", "cpu", Gemm(centre=along_k)),
+    Fault.FRAGMENT_TRANSPOSED: (
+        "13x7x5_NT_f16_f32_f16_batch2_bias_resultT",
+        "cuda:sm_80",
+        Gemm(dot=fragments_transposed),
+    ),
     Fault.UNUSED_C_READ: (
         "5x6x7_NN_f32_f32_f32_beta0_viaTorch",
         "cpu",

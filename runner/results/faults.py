@@ -15,6 +15,7 @@ class Fault(StrEnum):
     NAN_SCALE_READ_AS_INFINITY = "nan-scale-read-as-infinity"
     TF32_NOT_ROUNDED = "tf32-not-rounded"
     ZERO_POINTS_ALONG_K = "zero-points-along-k"
+    FRAGMENT_TRANSPOSED = "fragment-transposed"
     UNUSED_C_READ = "unused-c-read"
     RELU_DROPS_NAN = "relu-drops-nan"
     SMALLEST_NORMAL_LOST = "smallest-normal-lost"

@@ -236,6 +236,30 @@ class ZeroPointsAlongK(FaultModel):
         return draw.changed({"lhs": draw.values["lhs"] + zero_points - zero_points.swapaxes(1, 2)})
 
 
+class FragmentTransposed(FaultModel):
+    """A thread of `mma.sync` has two neighbouring sums in each of two rows that are 8 apart, and transposes them.
+
+    So an element may get the sum of the other row and the other column. Past the matrix, those are padded with zeros.
+    """
+
+    fault = Fault.FRAGMENT_TRANSPOSED
+    depends_on_position = True
+
+    def redraws(self, pool: Pool) -> bool:
+        return pool.config.transposed_result
+
+    def redrawn(self, draw: Draw) -> Draw:
+        distances = {"lhs": 8, "lhs_scale": 8, "rhs": 1, "rhs_scale": 1}
+        return draw.changed(
+            {name: _partners(draw.values[name], distances[name]) for name in distances.keys() & draw.values}
+        )
+
+
+def _partners(values: Floats, distance: int) -> Floats:
+    rows = values.shape[1]
+    return np.pad(values, [(0, 0), (0, 2 * distance), (0, 0)])[:, np.arange(rows) ^ distance]
+
+
 class UnusedCRead(FaultModel):
     """With a beta of 0, C is multiplied by that. So the NaN that it holds reaches every element."""
 
@@ -427,6 +451,7 @@ MODELS: tuple[FaultModel, ...] = (
     NanScaleReadAsInfinity(),
     Tf32NotRounded(),
     ZeroPointsAlongK(),
+    FragmentTransposed(),
     UnusedCRead(),
     ReluDropsNan(),
     SmallestNormalLost(),
