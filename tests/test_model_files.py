@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -104,6 +105,32 @@ def test_bytecode_with_weights(tmp_path):
         read_file(path)
 
 
+def test_quantized_onnx(tmp_path):
+    constants = {"w": np.arange(128, dtype=np.uint8).reshape(16, 8), "zero": np.uint8(0), "one": np.float32(0.1)}
+    constants |= {"scales": np.arange(1, 9, dtype=np.float32), "zeros": np.arange(8, dtype=np.uint8)}
+    nodes = [
+        helper.make_node("DequantizeLinear", ["w", "scales", "zeros"], ["b"], axis=1),
+        helper.make_node("MatMul", ["x", "b"], ["y"]),
+        helper.make_node("QuantizeLinear", ["y", "one", "zero"], ["q"]),
+        helper.make_node("MatMulInteger", ["i", "w", "zero", "zero"], ["j"]),
+    ]
+    described = [("x", TensorProto.FLOAT, [3, 16]), ("i", TensorProto.UINT8, [5, 16])]
+    described += [("q", TensorProto.UINT8, [3, 8]), ("j", TensorProto.INT32, [5, 8])]
+    x, i, q, j = (helper.make_tensor_value_info(*each) for each in described)
+    initializers = [numpy_helper.from_array(np.asarray(array), name) for name, array in constants.items()]
+    graph = helper.make_graph(nodes, "quantized", [x, i], [q, j], initializers)
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]), path := tmp_path / "m.onnx")
+    imported = read_file(path)
+    assert ids(imported) == ["3x8x16_NN_f32xui8_f32_f32_constB_zeroBrow_scaleBrow", "5x8x16_NN_ui8_i32_i32_constB"]
+    assert re.search(r"dropped the elementwise ops after the GEMM: .*'MatMul that gives y'", imported.notes[0])
+
+
+def test_a_gemm_that_a_flag_refuses_counts_once(tmp_path, capsys):
+    (path := tmp_path / "m.mlir").write_text(emit_mlir(GemmConfig.parse("7x9x11_NN_i8_i32_i32_zeroAtensor")))
+    assert main(["--from", str(path), "--list", "--dialect", "torch"]) == 2
+    assert re.search(r"torch cannot say this.*\(on line \d+\)$", capsys.readouterr().err)
+
+
 def unknown_op():
     model = layer()
     model.graph.node[1].op_type = "Nonesuch"
@@ -123,13 +150,14 @@ func.func @f(%a: !torch.vtensor<[2],f32>) -> !torch.vtensor<[2],f32> {
     [
         ("m.mlir", b"func.func @f() {\n return\n}", ": no GEMM found: IREE lowers this model to no contraction"),
         ("m.mlir", b"func.func @f() {\n retu", ":2: IREE cannot read it: custom op 'retu' is unknown"),
+        ("m.mlir", b"linalg.matmul_transpose_b", ":1: IREE cannot read it: this IREE no longer has linalg.matmul_t"),
         ("m.mlir", CANNOT_LOWER, ":3: IREE cannot lower it: failed to legalize operation 'torch.operator'"),
         ("m.onnx", unknown_op(), ': IREE cannot lower it: loc("dense"): failed to legalize'),
         ("m.onnx", layer().SerializeToString()[:50_000], ": not an ONNX model, or one that is damaged or cut short"),
         ("m.onnx", b"", ": no GEMM found: it is empty"),
         ("m.onnx", b"version git-lfs/spec/v1\n", ": a Git LFS pointer"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_bad_model_gets_one_line(tmp_path, capsys, name, content, message):
     (path := tmp_path / name).write_bytes(content)

@@ -67,6 +67,22 @@ def test_an_unsigned_operand_keeps_its_type_or_is_warned_of(tmp_path, id):
     assert len(warnings) == len(imported.warnings) == (0 if "ui8" in imported.configs[0].id else 1)
 
 
+def test_warnings_for_other_widths(tmp_path):
+    types = [("ui16", "i32"), ("ui8", "ui8"), ("f8E4M3FN", "f8E4M3FN")]
+    (path := tmp_path / "model.mlir").write_text(
+        "".join(
+            f"func.func @{operand}(%a: tensor<4x4x{operand}>, %b: tensor<4x4x{operand}>) -> tensor<4x4x{result}> {{ "
+            "%r = stablehlo.dot_general %a, %b, contracting_dims = [1] x [0] : "
+            f"(tensor<4x4x{operand}>, tensor<4x4x{operand}>) -> tensor<4x4x{result}> "
+            f"return %r : tensor<4x4x{result}> }}\n"
+            for operand, result in types
+        )
+    )
+    sums, sign = read_file(path).warnings
+    assert re.search(r"sums in f8E4M3FN, where 16 \+ 1 is 16.*\(on line 3\)", sums)
+    assert re.search(r"unsigned operand as signed.*\(on line 1\)", sign)
+
+
 def test_a_group_comes_apart_with_a_note(tmp_path):
     imported = read(tmp_path, [GemmConfig(7, 9, 11, shared_lhs=True, groups="7x5x11")])
     assert imported.configs == [GemmConfig(7, 9, 11), GemmConfig(7, 5, 11)]

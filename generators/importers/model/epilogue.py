@@ -4,18 +4,22 @@ import math
 from enum import IntEnum
 
 from generators.element_types import ELEMENT_TYPES
-from generators.importers.model.contractions import PRODUCTS, Contraction
+from generators.importers.model.attention import ATTENTION
+from generators.importers.model.contractions import PRODUCTS, Contraction, find_contraction
 from generators.importers.model.draft import Draft
 from generators.importers.model.predicates import comparison
+from generators.importers.model.program import Op
 from generators.importers.model.terms import POSITION, Term, narrowed
 from generators.importers.model.uses import Uses
 from generators.importers.model.views import View, is_reshape
+from generators.importers.reading import Skip
 
 _ADDENDS = {"beta": "C", "bias": "the bias", "row_bias": "the row bias"}
 _MAXIMA = ("maximumf", "maxnumf", "maxsi")
 _TRUNCATIONS = ("truncf", "trunci")
 _WIDENINGS = ("extf", "extsi")
 _RETURNS = ("util.return", "hal.tensor.barrier")
+_HANDOVERS = (*_RETURNS, "hal.tensor.export", "util.global.store", "scf.yield", "scf.for", "scf.while", "scf.condition")
 
 
 class _Stage(IntEnum):
@@ -50,7 +54,11 @@ class Epilogue:
             draft.drop(f"the elementwise ops after {kind}: {', '.join(names)}")
         elif any(is_reshape(op) or op.is_elementwise for op in self._uses.consumers[last]):
             draft.drop("any epilogue that follows a broadcast of the result, or a reshape that mixes its axes")
+        for op in self._uses.consumers[last]:
+            if not _is_accounted_for(op):
+                draft.drop(f"the {'reduction' if op.is_generic and any(op.reductions) else op.name} after the GEMM")
         self.result = last.element
+        self.tensors = {view.tensor for view in self._uses.holders[last]}  # Those that hold the case's result.
         self.returns = [op for op in self._uses.consumers[last] if op.name in _RETURNS]
         self._read_layout(last)
 
@@ -223,6 +231,16 @@ class Epilogue:
             self._draft.drop("the layout of the result, whose axes are interleaved")
         elif self._contraction.is_inner(view, "M", than="N"):
             self._draft.add("that the result is transposed", transposed_result=True)
+
+
+def _is_accounted_for(op: Op) -> bool:
+    """Whether an op that takes the result only hands it on, or has a case or a note of its own."""
+    if op.name in (*_HANDOVERS, *ATTENTION) or is_reshape(op) or op.is_elementwise:
+        return True
+    try:
+        return find_contraction(op) is not None
+    except Skip:
+        return True
 
 
 def _holds(wide: str, narrow: str) -> bool:

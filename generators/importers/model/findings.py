@@ -21,9 +21,17 @@ class Remark(NamedTuple):
     place: str = ""
 
 
+class Variant(NamedTuple):
+    """A GEMM at one number of tokens."""
+
+    gemm: int  # Which of the model's it is.
+    place: str
+    fields: Fields
+
+
 @dataclass
 class Findings:
-    gemms: list[Fields] = field(default_factory=list)
+    variants: list[Variant] = field(default_factory=list)
     notes: list[Remark] = field(default_factory=list)
     warnings: list[Remark] = field(default_factory=list)
 

@@ -1,6 +1,7 @@
 """From a lowered program to the fields of its GEMMs, with a note for all that they lack."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,20 +10,21 @@ from generators.config import GemmConfig
 from generators.element_types import ELEMENT_TYPES
 from generators.importers.model.attention import ATTENTION, attention_contractions
 from generators.importers.model.contractions import Contraction, find_contraction
+from generators.importers.model.conversions import lost_conversion
 from generators.importers.model.draft import Draft
 from generators.importers.model.epilogue import Epilogue
-from generators.importers.model.findings import Findings, Remark
+from generators.importers.model.findings import Findings, Remark, Variant
 from generators.importers.model.layouts import read_layout
 from generators.importers.model.multiples import multiple_of_loop
 from generators.importers.model.operands import LHS, RHS, Operand, read_operand
-from generators.importers.model.program import Op
+from generators.importers.model.program import Op, Value
 from generators.importers.model.sizes import Sizes
 from generators.importers.model.type_choice import choose_types, note_other_types
 from generators.importers.model.views import View
 from generators.importers.reading import Fields, Skip
 from generators.sizes import ceil_div
 
-_NARROW_SUMS = ("f16", "bf16")
+_NARROW_FLOAT = re.compile(r"b?f16|f[468]E.*")
 _LOST_SIGN = (
     "IREE reads an unsigned operand as signed, so the model's result will be wrong; the case has the signed type"
 )
@@ -35,6 +37,7 @@ class _Gemm:
     place: str
     operands: list[Operand]
     returns: list[Op]
+    results: set[Value]
 
 
 def find_gemms(ops: list[Op], tokens: Sequence[int], unsigned: Mapping[str, int]) -> Findings:
@@ -50,14 +53,15 @@ def find_gemms(ops: list[Op], tokens: Sequence[int], unsigned: Mapping[str, int]
             gemms += found
         except Skip as skip:
             findings.notes.append(Remark(f"skipped {skip}", op.place))
-        if op.is_generic and (accumulator := op.operands[-1].element) in _NARROW_SUMS:
+        if op.is_generic and _NARROW_FLOAT.fullmatch(accumulator := op.operands[-1].element):
             findings.warnings.append(Remark(_narrow_sums(accumulator), op.place))
     for gemm in gemms:
         findings.notes += [Remark(note, gemm.place) for note in dict.fromkeys(gemm.notes)]
         if _lost_a_sign(gemm, unsigned.get(gemm.place, 0)):
             findings.warnings.append(Remark(_LOST_SIGN, gemm.place))
-    findings.notes += _relations(gemms)
-    findings.gemms = [gemm.variants[number] for number in range(len(tokens)) for gemm in gemms]
+    findings.notes += [*_conversions(gemms), *_relations(gemms)]
+    for choice in range(len(tokens)):
+        findings.variants += [Variant(number, gemm.place, gemm.variants[choice]) for number, gemm in enumerate(gemms)]
     return findings
 
 
@@ -68,18 +72,27 @@ def _contractions(op: Op) -> list[Contraction]:
 
 
 def _narrow_sums(accumulator: str) -> str:
-    exact = 2 ** ELEMENT_TYPES[accumulator].precision
-    return (
-        f"the model sums in {accumulator}, where {exact} + 1 is {exact}; "
-        "to sum in f32, give the op an f32 result, and convert that"
-    )
+    example = ""
+    if accumulator in ELEMENT_TYPES:
+        exact = 2 ** ELEMENT_TYPES[accumulator].precision
+        example = f", where {exact} + 1 is {exact}"
+    return f"the model sums in {accumulator}{example}; to sum in f32, give the op an f32 result, and convert that"
 
 
 def _lost_a_sign(gemm: _Gemm, unsigned: int) -> bool:
     """An operand that is computed may have been shifted into the signed range, which is right."""
     kept = sum(operand.element.startswith("u") for operand in gemm.operands)
-    signed = [operand.stored.tensor.op for operand in gemm.operands if operand.element in ("i4", "i8")]
+    signed = [operand.stored.tensor.op for operand in gemm.operands if operand.element.startswith("i")]
     return kept < unsigned and any(op is None or not op.is_generic for op in signed)
+
+
+def _conversions(gemms: list[_Gemm]) -> Iterator[Remark]:
+    """The type of another GEMM's result is part of that one's case."""
+    results = {tensor for gemm in gemms for tensor in gemm.results}
+    for gemm in gemms:
+        for operand in gemm.operands:
+            if operand.stored.tensor not in results and (lost := lost_conversion(operand)):
+                yield Remark(f"dropped {lost}", gemm.place)
 
 
 def _relations(gemms: list[_Gemm]) -> Iterator[Remark]:
@@ -111,7 +124,7 @@ def _read(contraction: Contraction, all_sizes: list[Sizes]) -> _Gemm:
     common |= choose_types(contraction, lhs, rhs, epilogue.result, draft, around=shapes[0] | common)
     variants = [draft.completed(shape | common) for shape in shapes]
     note_other_types(GemmConfig(**variants[0]), contraction, [lhs, rhs], epilogue, draft)
-    return _Gemm(variants, draft.notes, contraction.op.place, [lhs, rhs], epilogue.returns)
+    return _Gemm(variants, draft.notes, contraction.op.place, [lhs, rhs], epilogue.returns, epilogue.tensors)
 
 
 def _without_idle_batch(contraction: Contraction, operands: list[View]) -> Contraction:

@@ -29,6 +29,8 @@ _NORMAL_FORM = (
 )
 _DIAGNOSTIC = re.compile(r"^(?P<place>.*?)\berror: (?P<text>.*)$", re.MULTILINE)
 _MATMULS = re.compile(r"stablehlo\.dot|onnx\.MatMul|aten\.(b?mm|matmul)\b")
+_INTEGER = re.compile(r"[<x,](?P<sign>u|s?)i(?P<bits>\d+)>")
+_RETIRED_OP = re.compile(r"linalg\.(?P<batch>batch_)?matmul_(?P<form>transpose_a|transpose_b|unsigned)\b")
 _MAX_DIAGNOSTIC = 300  # It may quote a whole op.
 
 
@@ -94,18 +96,23 @@ def _unsigned_operands(module: Any) -> dict[str, int]:
     for operation in _nested(module):
         name = str(operation.attributes["name"]) if operation.name == "torch.operator" else operation.name
         if _MATMULS.search(name):
-            place, count = place_of(operation), sum(map(_is_unsigned, list(operation.operands)[:2]))
+            result = _INTEGER.search(str(operation.results[0].type))
+            bits = int(result["bits"]) if result else math.inf
+            place, count = place_of(operation), sum(_is_unsigned(each, bits) for each in list(operation.operands)[:2])
             counts[place] = min(count, counts.get(place, count))  # Several may have one place, or none.
     return counts
 
 
-def _is_unsigned(value: Any) -> bool:
-    """Whether it has bytes or nibbles without a sign, or is made from them by ops of one operand."""
-    while not (found := re.search(r"[<x,](u|s?)i[48]>", str(value.type))):
+def _is_unsigned(value: Any, result_bits: float) -> bool:
+    """Whether it has integers without a sign, or is made from them by ops of one operand.
+
+    Only those that are narrower than the result count, as sums that wrap have the same bits with either sign.
+    """
+    while not (found := _INTEGER.search(str(value.type))) or int(found["bits"]) >= result_bits:
         if cast(ir.OpResult, value) is None or len(value.owner.operands) != 1:
             return False
         value = value.owner.operands[0]
-    return found[1] == "u"
+    return found["sign"] == "u"
 
 
 def _as_text(module: Any) -> bytes:
@@ -137,10 +144,21 @@ def _compile_to_linalg(module: Any) -> bytes:
     raise _error("IREE's compiler crashed while lowering it", place="", text=cause)
 
 
+def _successor(retired: re.Match[str]) -> str:
+    name, batch = ("linalg.batch_matmul", "b, ") if retired["batch"] else ("linalg.matmul", "")
+    if retired["form"] == "unsigned":
+        return f"{name} {{cast = #linalg.type_fn<cast_unsigned>}}"
+    operands = ("k, m", "k, n", "m, n") if retired["form"] == "transpose_a" else ("m, k", "n, k", "m, n")
+    maps = ", ".join(f"affine_map<({batch}m, n, k) -> ({batch}{axes})>" for axes in operands)
+    return f"{name} indexing_maps = [{maps}]"
+
+
 def _error(what: str, *, place: str, text: str) -> InputError:
     """`place` is a location as MLIR prints it: a line of the text, or whatever the model's exporter recorded."""
-    text = " ".join(text.split())
+    text = " ".join(re.sub(r'loc\(""\):?', "", text).split())
     text = text if len(text) <= _MAX_DIAGNOSTIC else text[:_MAX_DIAGNOSTIC] + "..."
+    if re.search("unknown|unregistered", text) and (retired := _RETIRED_OP.search(text)):
+        text = f"this IREE no longer has {retired[0]}; write `{_successor(retired)}` in its place"
     if line := re.match(rf'(?:loc\(")?{UNNAMED_SOURCE}"?:([1-9]\d*):', place):
         return LineError(int(line[1]), f"{what}: {text}")
     place = place.strip(": ")

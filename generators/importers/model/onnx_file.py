@@ -42,6 +42,8 @@ def import_onnx(file: BinaryIO, folder: Path, notes: list[str]) -> Any:
         model = onnx.inliner.inline_local_functions(model) if model.functions else model
         model = onnx.shape_inference.infer_shapes(_upgraded(model), data_prop=True)
         model.graph.name = "main"  # It names the function, and may be empty.
+        for node in model.graph.node:  # Its name is its place in a message.
+            node.name = node.name or f"{node.op_type} that gives {', '.join(node.output)}"
         described = onnx_importer.ModelInfo(model)
         context = ir.Context.current
         module = described.create_module(context).operation

@@ -40,15 +40,17 @@ def read_program(file: io.BufferedReader, path: Path, format: Format, flags: Fla
     tokens = tuple(flags.tokens or DEFAULT_TOKENS)
     with _seekable(file) as model:
         findings = _ask_worker(Request(model.fileno(), format, path.parent, tokens))
-    notes = findings.notes
-    for gemm in findings.gemms:
-        notes += map(Remark, cases.add(Reading([gemm], notes=[])))
-    lines = counted(notes)
+    refusals: dict[tuple[int, str], Remark] = {}  # A GEMM counts once, however many numbers of tokens there are.
+    for variant in findings.variants:
+        for note in cases.add(Reading([variant.fields], notes=[])):
+            refusals[variant.gemm, note] = Remark(note, variant.place)
+    lines = counted([*findings.notes, *refusals.values()])
     if not cases.configs:
         skipped = [line for line in lines if line.startswith("skipped")][:_MAX_NOTES_IN_ERROR]
-        raise InputError(f"no GEMM found: {'; '.join(skipped) or 'IREE lowers this model to no contraction'}")
+        causes = [*skipped, *counted(findings.warnings)] or ["IREE lowers this model to no contraction"]
+        raise InputError(f"no GEMM found: {'; '.join(causes)}")
     flags.used.add("--tokens")
-    if any(gemm["dynamic"] for gemm in findings.gemms):
+    if any(variant.fields["dynamic"] for variant in findings.variants):
         counts = " and ".join(map(str, tokens))
         advice = "" if flags.tokens else "; choose others with the generator's --tokens"
         lines.insert(0, f"assumed {counts} for the inputs' dynamic sizes, and 1 for a dynamic batch{advice}")

@@ -5,11 +5,13 @@ from typing import Any
 
 from iree.compiler import ir
 
+from generators.importers.model.dequantization import generalize
 from generators.importers.model.program import UNNAMED_SOURCE, Op, Subscript, Value
 
 _ATTRIBUTES = (
     *("value", "indexing_maps", "iterator_types", "reassociation", "predicate", "dim", "index", "dimension_map"),
     *("static_offsets", "static_sizes", "static_strides", "assumptions", "global", "sym_name", "is_mutable"),
+    *("input_unsigned", "zp_unsigned"),
 )
 _PURE_DIALECTS = ("arith", "math", "tensor", "linalg", "flow", "iree_tensor_ext", "iree_linalg_ext")
 _MAX_LISTED = 16  # Elements of a constant that may be a shape.
@@ -56,6 +58,7 @@ class _Copier:
             body = operation.regions[0].blocks[0]
             op.arguments = [self._value(argument) for argument in body.arguments]
             op.yielded = [self._value(operand) for operand in body.operations[len(body.operations) - 1].operands]
+        generalize(op)
 
     def _value(self, value: Any) -> Value:
         if value not in self._values:

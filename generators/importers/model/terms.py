@@ -39,6 +39,8 @@ class Term:
     def number(self) -> float | None:
         if self.name in _CONVERSIONS:
             return self.operands[0].number
+        if self.name in _UNSIGNED_WIDENINGS and (signed := self.operands[0].number) is not None:
+            return signed % (1 << int(self.operands[0].element.removeprefix("i")))
         return self.attributes["value"] if self.name == NUMBER else None
 
     def other_than(self, operand: Term) -> Term:

@@ -228,3 +228,30 @@ func.func @booleans(%a: tensor<2x2xi1>, %b: tensor<2x2xi1>) -> tensor<2x2xi1> {
   %r = linalg.matmul ins(%a, %b : tensor<2x2xi1>, tensor<2x2xi1>) outs(%b : tensor<2x2xi1>) -> tensor<2x2xi1>
   return %r : tensor<2x2xi1>
 }
+
+// CASE 3x8x64_NT_f32xi8_f32_f32_scaleB32
+func.func @dequantized_in_blocks(%a: tensor<3x64xf32>, %w: tensor<8x2x32xi8>, %s: tensor<8x2xf32>) -> tensor<3x8xf32> {
+  %e = tensor.empty() : tensor<8x2x32xf32>
+  %d = iree_linalg_ext.dequantize_affine <indexing_maps = [affine_map<(n, g, k) -> (n, g, k)>,
+      affine_map<(n, g, k) -> (n, g)>, affine_map<(n, g, k) -> (n, g, k)>], quant_min = -128, quant_max = 127>
+      ins(%w, %s : tensor<8x2x32xi8>, tensor<8x2xf32>) outs(%e : tensor<8x2x32xf32>) -> tensor<8x2x32xf32>
+  %b = tensor.collapse_shape %d [[0], [1, 2]] : tensor<8x2x32xf32> into tensor<8x64xf32>
+  %z = arith.constant dense<0.0> : tensor<3x8xf32>
+  %r = linalg.matmul indexing_maps = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (n, k)>,
+      affine_map<(m, n, k) -> (m, n)>] ins(%a, %b : tensor<3x64xf32>, tensor<8x64xf32>)
+      outs(%z : tensor<3x8xf32>) -> tensor<3x8xf32>
+  return %r : tensor<3x8xf32>
+}
+
+// CASE 3x5x7_NN_f16_f32_f32
+// NOTE dropped the truncf that makes A's f16 from f32
+// NOTE dropped the flow.tensor.bitcast that makes B's f16 from i8
+// NOTE dropped the linalg.softmax after the GEMM
+func.func @ops_that_are_not_read(%x: tensor<3x7xf32>, %w: tensor<7x10xi8>) -> tensor<3x5xf32> {
+  %a = arith.truncf %x : tensor<3x7xf32> to tensor<3x7xf16>
+  %b = flow.tensor.bitcast %w : tensor<7x10xi8> -> tensor<7x5xf16>
+  %z = arith.constant dense<0.0> : tensor<3x5xf32>
+  %y = linalg.matmul ins(%a, %b : tensor<3x7xf16>, tensor<7x5xf16>) outs(%z : tensor<3x5xf32>) -> tensor<3x5xf32>
+  %r = linalg.softmax dimension(1) ins(%y : tensor<3x5xf32>) outs(%z : tensor<3x5xf32>) -> tensor<3x5xf32>
+  return %r : tensor<3x5xf32>
+}
