@@ -126,6 +126,44 @@ def test_refusals_name_the_line_and_the_cause(text, cause):
 
 
 @pytest.mark.parametrize(
+    "cell",
+    [
+        "1<br>536",
+        "<p>1</p><p>536</p>",
+        "2<sup>10</sup>",
+        "2**10",
+        "`1``536`",
+        "[1](a)[536](b)",
+        "1<!-- or -->536",
+        "64,128,256",
+        "1 128 256",
+        "100,200,300",
+        "1,128",
+        "256 384",
+    ],
+)
+def test_a_cell_of_several_numbers_is_no_size(cell):
+    with pytest.raises(InputError, match=":4: column 'm'"):
+        read(f"{MARKDOWN}| {cell} | 2 | 3 |")
+
+
+@pytest.mark.parametrize("cell", ["4,096", "8,192", "16 384", "50,257", "1,048,576", "4,194,304", "**1,536**<br>"])
+def test_grouped_digits_that_are_no_list(cell):
+    assert int("".join(filter(str.isdigit, cell))) == read(f"{MARKDOWN}| {cell} | 2 | 3 |").configs[1].M
+
+
+@pytest.mark.parametrize("remark", ["x1024", "×10<sup>3</sup>", "/8", "k", "Ki", "1000s", "in thousands", "log2"])
+def test_a_heading_with_a_unit_is_refused(remark):
+    with pytest.raises(InputError, match="may give a unit"):
+        read(MARKDOWN.replace("M", f"M ({remark})"))
+
+
+def test_other_markup_and_remarks():
+    header = "| M<br>(batch x 128) | N (4h) [1] | K (k) |\n|-|-|-|\n"
+    assert short(read(f"{header}| 1 | 2 | 3 |\n| <del>4</del> | 5 | 6 |")) == "1x2x3"
+
+
+@pytest.mark.parametrize(
     ("field", "cell", "value"),
     [
         ("transposed_result", "yes", True),

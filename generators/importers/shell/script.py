@@ -13,7 +13,7 @@ from typing import TypeGuard
 
 from generators.importers.reading import LineError
 from generators.importers.shell.grammar import WORD, Block, Command, NotShell, Parser
-from generators.importers.shell.words import ARGUMENTS, UNKNOWN, Values, Variables
+from generators.importers.shell.words import ARGUMENTS, UNKNOWN, UNSEEN, Values, Variables
 from generators.importers.tally import Tally
 
 Line = tuple[int, str]
@@ -31,6 +31,7 @@ _START = re.compile(
 )
 _PLAIN_ASSIGNMENTS = re.compile(r"(?: *+[A-Za-z_]\w*+=[\w./+-]*+)++")
 _VARIABLE = re.compile(r"\$[\w{(@*]")
+_SOURCE = re.compile(r"(?:^|[;&|{])\s*+(?:source|\.)[ \t]+\S")
 _ASSIGNMENT = re.compile(r"(?P<name>[A-Za-z_]\w*)(?P<index>\[[^]]*\])?(?P<appends>\+?)=(?P<value>.*)", re.DOTALL)
 _ELEMENT = re.compile(rf"#[^\n]*|({WORD})", re.DOTALL)
 _UPDATE = re.compile(r"\s*(?P<name>\w+)\s*(?P<operator>[-+*/%]|<<|>>|)=(?!=)(?P<operand>.*)")
@@ -50,7 +51,7 @@ def expand_script(lines: Iterable[Line], tally: Tally) -> Iterator[Line]:
     for line in rest:
         text = line[1]
         start = _START.match(text)
-        if not (start or script.is_certain or ("$" in text and _VARIABLE.search(text))):
+        if not (start or script.is_certain or _needs_the_shell(text)):
             yield line
             continue
         if _PLAIN_ASSIGNMENTS.fullmatch(text) and _CLIENT not in text:
@@ -66,6 +67,13 @@ def expand_script(lines: Iterable[Line], tally: Tally) -> Iterator[Line]:
         else:
             yield from script.run(nodes)
     yield from script.leftovers()
+
+
+def _needs_the_shell(text: str) -> bool:
+    """Whether it uses a variable or reads another file. Searching for plain text first is faster."""
+    if "$" in text and _VARIABLE.search(text):
+        return True
+    return ("source" in text or ". " in text) and bool(_SOURCE.search(text))
 
 
 class _Script:
@@ -119,6 +127,12 @@ class _Script:
 
     def _forget(self, names: Iterable[str]) -> None:
         self._variables.values.update(dict.fromkeys(names, (UNKNOWN,)))
+
+    def _forget_all(self) -> None:
+        """Unseen code may set any variable. It is trusted to leave the arguments, IFS and the client alone."""
+        values = self._variables.values
+        names = [name for name, value in values.items() if not " ".join(value).endswith(_CLIENT)]
+        self._forget({UNSEEN, *names} - {ARGUMENTS, "IFS"})
 
     def _run_all(self, nodes: Iterable[Command | Block]) -> None:
         for node in nodes:
@@ -279,6 +293,10 @@ class _Script:
                 self._forget([name])
             case ["break" | "continue", *_]:
                 self._notes.append((line, _ALL_BRANCHES))
+            case ["source" | ".", _, *_]:
+                self._forget_all()
+            case ["eval", code] if code == UNKNOWN:
+                self._forget_all()
             case ["eval", *rest] if len(self._hidden) < _MAX_CALL_DEPTH:
                 self._hidden.append({})
                 self._run_text(line, " ".join(rest))

@@ -8,6 +8,7 @@ from generators.importers.shell.grammar import EXPANSION, QUOTED
 
 UNKNOWN = "$_"  # Stands for whatever the text does not settle, and spoils all that is made of it.
 ARGUMENTS = "@"
+UNSEEN = "?"  # Is set once code has run that the text does not show, and that may have set any variable.
 
 Values = tuple[str, ...]  # An array. A plain variable is an array of one.
 
@@ -105,7 +106,7 @@ class Variables:
         elif name.isdecimal():
             name, index = ARGUMENTS, f"{name} - 1"
         self.used.add(name)
-        values = self.values.get(name)
+        values = self.values.get(name, self.values.get(UNSEEN))
         if values == (UNKNOWN,) or parameter["name"] in ("0", "_"):
             return (UNKNOWN,)
         if values is not None and index not in ("@", "*"):

@@ -36,9 +36,10 @@ _TRUTH = {
 _OPTIONS = {option.field: option for option in OPTIONS}
 _DEFAULTS = {"tA": "N", "tB": "N", **{option.field: option.default for option in OPTIONS}}
 
+_MAX_GROUPS = 7  # More than any size has.
 # 1,024 or 1 024,00.
 _GROUPED_DIGITS = re.compile(
-    r"(?P<whole>[1-9]\d{0,2}(?P<separator>[,.\s'\u2019_])\d{3}(?:(?P=separator)\d{3})*)"
+    r"(?P<whole>[1-9]\d{0,2}(?P<separator>[,. \u00a0\u2009\u202f'\u2019_])\d{3}(?:(?P=separator)\d{3})*)"
     r"(?:(?!(?P=separator))[.,]0+)?"
 )
 _SCIENTIFIC = re.compile(r"\d{1,19}(?P<fraction>[.,]\d{0,30})?(?P<mark>[eE][+-]?)\d{1,3}")
@@ -117,12 +118,30 @@ def size_of(cell: str, delimiter: str) -> int:
         if re.fullmatch(r"\d{1,3}\.\d{3}", cell) or (delimiter != "," and re.fullmatch(r"\d{1,3},000", cell)):
             raise InputError(f"{excerpt(cell)} is ambiguous; write sizes without separators or decimals")
         if grouped := _GROUPED_DIGITS.fullmatch(cell):
-            cell = grouped["whole"].replace(grouped["separator"], "")
+            groups = grouped["whole"].split(grouped["separator"])
+            if grouped["separator"] in ", " and _may_be_list(groups):
+                raise InputError(
+                    f"{excerpt(cell)} may be a list; give each size a row, or write one size without separators"
+                )
+            cell = "".join(groups)
         elif scientific := _SCIENTIFIC.fullmatch(cell):
             cell = _in_full(scientific)
         else:
             cell = re.sub(r"[.,]0+$", "", cell)
     return size(cell[:EXCERPT_LENGTH])
+
+
+def _may_be_list(groups: list[str]) -> bool:
+    """Whether groups of digits are as likely to be sizes as their whole: 64,128 is, and 8,192 and 50,257 are not."""
+    whole = int("".join(groups[:_MAX_GROUPS]))
+    if any(group.startswith("0") for group in groups) or _is_round(whole):
+        return False
+    return all(_is_round(int(group)) for group in groups) or (len(groups) > 2 and whole % 1024 != 0)
+
+
+def _is_round(number: int) -> bool:
+    """Whether it is a power of two, or three times one."""
+    return (number // 3 if number % 3 == 0 else number).bit_count() == 1
 
 
 def _in_full(scientific: re.Match[str]) -> str:

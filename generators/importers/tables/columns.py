@@ -41,6 +41,13 @@ _LABELS = re.compile(
 )
 # What a heading may have beside the letters of its axes.
 _AROUND_AXES = re.compile(r"shapes?|sizes?|dim(?:ension)?s?|problem|gemm|matmul|matrix|[\W_x]")
+_REMARK = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
+# In lower case: x1024, /8, 1000s, 10^3, k, in thousands, log2. A digit alone marks a footnote.
+_UNIT = re.compile(
+    r"^(?!\d$)(?:in |times |per )?[\Wx]*(?:\d[\d\We]*(?:[xskmn]|ki)?|[km]i?)$"
+    r"|\b(?:hundreds?|thousands?|millions?|kilo|mega|log2?|log10|exponent|[km]i?b|bytes|tiles|blocks)\b"
+    r"|\b(?:units?|multiples?|powers?) of\b|(?:^|[,;] ?)[x×*/÷] ?\d|\s[x×]\d{3}|^in [km]i?\b|^10\W"
+)
 _AXES = re.compile(r"B?[MNK]{3}|[MNK]{3}B")
 
 
@@ -58,6 +65,12 @@ def axes_of(heading: str) -> str | None:
     text = heading[:_MAX_HEADING_LENGTH].lower().replace("batch", "b")
     letters = _AROUND_AXES.sub("", text).upper()
     return letters if _AXES.fullmatch(letters) and set("MNK") <= set(letters) else None
+
+
+def unit_of(heading: str) -> str | None:
+    """A remark by which the cells are not the sizes themselves, as in `M (x1024)`."""
+    remarks = (remark.strip() for remark in _REMARK.findall(heading[:_MAX_HEADING_LENGTH]))
+    return next((each for each in remarks if each.upper() != column_of(heading) and _UNIT.search(each.lower())), None)
 
 
 def is_label(heading: str) -> bool:

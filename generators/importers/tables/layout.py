@@ -7,7 +7,14 @@ from generators.errors import InputError
 from generators.importers.reading import Fields, Reading, Skip, excerpt
 from generators.importers.rocm_arguments import read_hipblaslt
 from generators.importers.tables.cells import DITTO, NO_VALUE, fields_of, is_default, shape_of, size_of
-from generators.importers.tables.columns import axes_of, column_of, has_leading_dimensions, is_label, names_each_size
+from generators.importers.tables.columns import (
+    axes_of,
+    column_of,
+    has_leading_dimensions,
+    is_label,
+    names_each_size,
+    unit_of,
+)
 
 _MAX_COLUMNS_IN_NOTE = 20
 _BLAS_COLUMNS = {"transa", "transb", "a_type", "b_type", "compute_type"}
@@ -57,6 +64,8 @@ class Layout:
             if column in self._columns and not self._is_blas and column != "name":
                 other = headings[self._columns[column]]
                 raise InputError(f"columns {excerpt(other)} and {excerpt(heading)} say the same; remove one")
+            if column in ("M", "N", "K", "batch") and unit_of(heading):
+                raise InputError(f"the heading {excerpt(heading)} may give a unit; remove it, and write sizes in full")
             if column:
                 self._columns[column] = index
             elif not is_label(heading):

@@ -162,7 +162,7 @@ class _Reader:
             self._table = None
         elif _TOTAL.search("\0" + "\0".join(cells)):
             self._note("skipped a row of totals")
-        elif "~~" in line and any(cell.startswith("~~") for cell in table.layout.size_cells(cells)):
+        elif ("~~" in line or "</" in line) and any(cell.startswith("~~") for cell in table.layout.size_cells(cells)):
             self._note("skipped a row that is struck out")
         elif has_sizes:
             self._read_row(cells, table)

@@ -64,8 +64,11 @@ class Delimited:
 BAR = re.compile(r"(?<!\\)[|\u2502\u2503\u2551]")
 _CODE = re.compile(r"`[^`]*`")
 _MARKUP = re.compile(r"[*_`$<&\\\[\"]")
-_DECORATION = re.compile(r"\*\*|[`$]|</?[a-zA-Z]+ ?/?>|<!--.*?-->|\[\^\w+\]|\\(?=[|_*#])")
-_LINE_BREAK = re.compile(r"<br ?/?>")
+_DECORATION = re.compile(r"(?:\*\*|[`$]|</?[a-zA-Z]+ ?/?>|<!--.*?-->|\[\^\w+\]|\\(?=[|_*#]))+")
+_LINE_BREAK = re.compile(r"</?(?:br|p|div|li) ?/?>", re.IGNORECASE)
+_STRIKE = re.compile(r"</?(?:s|del|strike)>", re.IGNORECASE)
+_DIGIT_BEFORE = re.compile(r"\d[.,\s]?$")
+_DIGIT_AFTER = re.compile(r"[.,\s]?\d")
 _LINK = re.compile(r"\[([^][]*)\]\([^()]*\)")
 _ENCLOSED = re.compile(r"""(\*|__?|")(.+)\1""")
 
@@ -76,7 +79,7 @@ class Barred:
     delimiter = "|"
 
     def __init__(self, header: str) -> None:
-        self.headings = [_plain(cell) for cell in BAR.split(header)]
+        self.headings = [_plain(cell).replace("\n", " ") for cell in BAR.split(header)]
         self._is_drawn = " |" in header  # And not CSV with bars, where an empty heading is that of an index.
 
     def split(self, line: str, following: Iterable[str]) -> list[str] | None:
@@ -115,9 +118,18 @@ class Barred:
 
 def _plain(cell: str) -> str:
     """Without emphasis, code marks, links and HTML."""
-    text = html.unescape(_DECORATION.sub("", _LINK.sub(r"\1", _LINE_BREAK.sub(" ", cell)))).strip()
+    text = _STRIKE.sub("~~", _LINE_BREAK.sub("\n", cell))
+    text = _LINK.sub(r"`\1`", text)
+    text = html.unescape(_DECORATION.sub(_unless_between_digits, text)).strip()
     enclosed = _ENCLOSED.fullmatch(text)
     return enclosed[2] if enclosed else text
+
+
+def _unless_between_digits(marks: re.Match[str]) -> str:
+    """Without their marks, 2**10 and 2<sup>10</sup> would be 210."""
+    text, (start, end) = marks.string, marks.span()
+    before, after = _DIGIT_BEFORE.search(text, max(start - 2, 0), start), _DIGIT_AFTER.match(text, end)
+    return marks[0] if before and after else ""
 
 
 WORD = re.compile(r'"[^"\s][^"]*"|\S+')
