@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from generators.config import GemmConfig
 from generators.errors import InputError, unknown
 from generators.suite.case import Case, target_matches
-from generators.suite.folder import DEFAULT_FOLDER, MANIFEST, read_folder
+from generators.suite.folder import DEFAULT_FOLDER, MANIFEST, cases_of_kernel, read_folder
 from generators.suite.pin_block import PinBlock, PinnedId
 from generators.suite.suite_file import SUFFIX, TargetMention, built_in_pipelines, built_in_suites, read_suite
 from runner.backends.targets import Target, backend_of_pattern, known_targets, matches_a_known_target
@@ -57,6 +57,8 @@ def _read_named(name: str, warn: Warn) -> Source:
         return replace(read_file(built_in[name]), name=name)
     if os.path.isdir(path):
         return _read_folder(name)
+    if cases := cases_of_kernel(path):  # It may have been edited, and as a model it would be written anew.
+        return Source(name, cases, files=[path])
     if os.path.exists(path):
         return _read_model(path, warn) if _is_model(path) else read_file(path)
     if re.match(r"\d+x", name) and "/" not in name and not name.lower().endswith(".zip"):
