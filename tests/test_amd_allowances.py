@@ -162,6 +162,7 @@ GIVEN_AWAY = {
         "subnormal bias flushed",
         "subnormal scales flushed",
         "subnormal f32 scales flushed, into f16",
+        "torch flushes f16",
     },
 }
 

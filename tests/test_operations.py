@@ -44,7 +44,9 @@ def test_a_word_that_is_no_operation_is_refused(word):
 @pytest.mark.parametrize("operation", [each for each in OPTIONS if each.fuzz_odds], ids=lambda each: each.field)
 def test_every_value_that_the_fuzzer_draws_goes_through_an_id(operation):
     for value in operation.fuzz_values:
-        fields = {"M": 4, "N": 4, "K": 4, "batch": 2, operation.field: value}
+        operands = "i8" if operation.field.endswith("zero_point") else "f16"
+        fields = {"M": 4, "N": 4, "K": 4, "batch": 2, "dynamic": "M", "operand_element_type": operands}
+        fields[operation.field] = value
         operation.fit(fields)
         drawn = GemmConfig(**fields)
         assert f"_{operation.word}" in drawn.id

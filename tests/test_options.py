@@ -58,6 +58,12 @@ ROUND_A_STEP = {
 
 # Under an option, these kernels are right, since the problem lacks the place that has their fault.
 NEED_THREE_BLOCKS = {"a gap in A is closed"}
+NEED_TWO_ROWS = {
+    "two rows swapped",
+    "NaN lost in one row of A",
+    "zero points taken along K",
+    "it runs along the columns",
+}
 IN_THE_MARGIN = {"f4 nibbles swapped in B's last row"}
 IN_ROW_2_COLUMN_3 = {
     "TF32 in one element of C",
@@ -80,8 +86,8 @@ MAY_PASS = {
     "symmLU": NEED_THREE_BLOCKS,
     "symmRL": NEED_THREE_BLOCKS,
     "batch3_sharedB": set(),
-    "vectorA": {"two rows swapped", "NaN lost in one row of A"},
-    "vectorB": {"the mask by multiplying"},
+    "vectorA": NEED_TWO_ROWS,
+    "vectorB": {"the mask by multiplying", "its zeros folded away"},  # A constant of one column has no zero.
     "scaleArow": set(),
     "scaleB16": set(),
     "scaleB16_scaleE8M0": set(),
