@@ -19,6 +19,17 @@ class Needs:
     architecture: str  # A CPU's machine type, `sm_80`, `gfx942`, or a Vulkan target's name.
     features: tuple[str, ...] = ()
     subgroup_sizes: tuple[int, ...] = ()
+    model: str = ""  # A CPU's name, which for `host` is what the compiler took it for.
+
+
+class PipelineNames(NamedTuple):
+    """Where the compiler has the names of a back end's pipelines."""
+
+    attribute: str  # Empty if there is only one.
+    old_prefix: str  # What each begins with before 3.12.
+
+
+LLVM_GPU_PIPELINES = PipelineNames("#iree_gpu.pipeline", old_prefix="LLVMGPU")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +101,9 @@ class Backend:
     lacks_types: Callable[[str], tuple[str, ...]] = lambda _: ()
     # If some such cases do compile: a pattern for the errors that come of those types. Any other is a failure.
     refusal_of_type: str = ""
+    pipeline_names: PipelineNames
+    # For an architecture that means this host: named ones that may give the same code, the likeliest first.
+    names_for_host: Callable[[str, Needs], Sequence[str]] = lambda _architecture, _needs: ()
     # The pipelines in which an intrinsic can be pinned.
     codegens: tuple[Codegen, ...] = ()
     # Whether its kernels are LLVM IR of a kind that `runner/emulator` executes.

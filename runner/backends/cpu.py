@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from generators.suite.versions import in_range
 from runner.backends import arm
-from runner.backends.backend import Backend, Device, Needs, first_group
+from runner.backends.backend import Backend, Device, Needs, PipelineNames, first_group
 from runner.backends.instruction_set import InstructionSet
 from runner.system import host
 
@@ -75,7 +75,16 @@ def _read_needs(module: str) -> Needs | None:
     features = re.findall(r"\+([\w.-]+)", first_group(r'cpu_features = "(.*?)"', module))
     if machine == arm.MACHINE:  # Every such CPU has it, and so the compiler may leave it out.
         features.append("neon")
-    return Needs(machine, tuple(dict.fromkeys(features))) if machine else None
+    model = first_group(r'\bcpu = "(.*?)"', module)
+    return Needs(machine, tuple(dict.fromkeys(features)), model=model) if machine else None
+
+
+def _names_for_host(architecture: str, needs: Needs) -> list[str]:
+    """A virtual machine may hide features of its CPU's model, and LLVM may not know the model at all."""
+    cpu, plus, features = architecture.partition("+")
+    levels = ["x86-64-v4", "x86-64-v3", "x86-64-v2"] if needs.architecture == "x86_64" else []
+    models = [needs.model] if needs.model not in ("", "generic") else []
+    return [] if cpu else [name + plus + features for name in (*models, *levels)]
 
 
 def _misfit(device: Device, needs: Needs) -> str:
@@ -104,6 +113,8 @@ CPU = Backend(
     compiler_flags=_compiler_flags,
     read_needs=_read_needs,
     instruction_set_of=_instruction_set_of,
+    pipeline_names=PipelineNames("#iree_cpu.pipeline", old_prefix="CPU"),
+    names_for_host=_names_for_host,
     drivers=("local-task", "local-sync"),
     gpus=None,
     misfit=_misfit,

@@ -2,13 +2,24 @@
 
 import ctypes
 import re
+from collections.abc import Mapping
 
 from generators.suite.intrinsic import Intrinsic
 from generators.suite.pins import Codegen
 from runner.backends.arithmetic import ptx
-from runner.backends.backend import MX_TYPES, Backend, Device, Gpus, Needs, read_gpu_needs, uri_by_uuid_or_position
+from runner.backends.backend import (
+    LLVM_GPU_PIPELINES,
+    MX_TYPES,
+    Backend,
+    Device,
+    Gpus,
+    Needs,
+    first_group,
+    read_gpu_needs,
+    uri_by_uuid_or_position,
+)
 from runner.backends.drivers import check_start, load_driver
-from runner.backends.instruction_set import InstructionSet, Listing, MatrixInstruction
+from runner.backends.instruction_set import InstructionSet, Listing, MatrixInstruction, Resources
 
 # NVIDIA's own list. Whether a release of IREE can compile for one is for its compiler to say.
 _CAPABILITIES = (50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89, 90, 100, 101, 103, 110, 120, 121)
@@ -60,6 +71,16 @@ def _pinned_by(compilation_info: str) -> list[str]:
     return pinned
 
 
+def _read_resources(dumps: Mapping[str, str]) -> dict[str, Resources]:
+    """PTX has no count of registers before ptxas. Its shared memory is dynamic, and the export has the size."""
+    resources = {}
+    for export in re.findall(r'"hal\.executable\.export".*', dumps[_TRANSLATES]):
+        size = int(first_group(r"workgroup_local_memory = (\d+)", export) or 0)
+        resources[first_group(r'sym_name = "(.*?)"', export)] = Resources(shared_memory=size)
+    return resources
+
+
+_TRANSLATES = "iree-hal-translate-target-executable-variants"
 _LISTING = Listing(suffix=".ptx", function=r"\.entry ([\w$]+)\((.*?)\n\}\n")
 _PTX = InstructionSet(
     dump_flag="--iree-hal-dump-executable-binaries-to",
@@ -73,6 +94,8 @@ _PTX = InstructionSet(
     read_steps=ptx.read_steps,
     read_matrix=_read_matrix,
     pinned_by=_pinned_by,
+    read_resources=_read_resources,
+    dumped_passes=(_TRANSLATES,),
 )
 
 
@@ -133,6 +156,7 @@ CUDA = Backend(
     read_needs=read_gpu_needs,
     instruction_set_of=lambda _: _PTX,
     lacks_types=lambda _: MX_TYPES,
+    pipeline_names=LLVM_GPU_PIPELINES,
     codegens=(Codegen.TILE_AND_FUSE, Codegen.VECTOR_DISTRIBUTE),
     is_emulated=True,
     drivers=("cuda",),

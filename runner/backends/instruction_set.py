@@ -1,7 +1,7 @@
 """What the audit has to know of an instruction set: where its code is dumped, and how to read it."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -20,6 +20,14 @@ class Listing(NamedTuple):
 
     suffix: str
     function: str  # A regular expression whose groups are a function's name and its body.
+
+
+class Resources(NamedTuple):
+    """What a kernel takes of its GPU, as far as its code says."""
+
+    registers: int | None = None
+    spills: int | None = None
+    shared_memory: int | None = None
 
 
 def grep_literal(text: str) -> str:
@@ -47,3 +55,6 @@ class InstructionSet:
     matrix_pattern: Callable[[str], str] = grep_literal
     # The instructions that a `compilation_info` attribute pins.
     pinned_by: Callable[[str], Sequence[str]] = lambda _: ()
+    # From the dumps, by function. Those are the files of `code`, and the IR after each of `dumped_passes`, by its name.
+    read_resources: Callable[[Mapping[str, str]], dict[str, Resources]] = lambda _: {}
+    dumped_passes: tuple[str, ...] = ()

@@ -3,14 +3,23 @@
 import ctypes
 import os
 import re
+from collections.abc import Mapping
 
 from generators.suite.intrinsic import Intrinsic
 from generators.suite.pins import Codegen
 from generators.suite.versions import in_range
 from runner.backends.arithmetic import llvm_ir
-from runner.backends.backend import Backend, Device, Gpus, Needs, read_gpu_needs, uri_by_uuid_or_position
+from runner.backends.backend import (
+    LLVM_GPU_PIPELINES,
+    Backend,
+    Device,
+    Gpus,
+    Needs,
+    read_gpu_needs,
+    uri_by_uuid_or_position,
+)
 from runner.backends.drivers import check_start, load_driver
-from runner.backends.instruction_set import InstructionSet, Listing, MatrixInstruction
+from runner.backends.instruction_set import InstructionSet, Listing, MatrixInstruction, Resources
 
 _PRODUCTS_BY_ARCHITECTURE: dict[str, tuple[str, ...]] = {
     "gfx906": (),
@@ -68,6 +77,20 @@ def _instruction_of(intrinsic: Intrinsic) -> str:
     return f"v_{family}_{sums}_{m}x{n}x{k}_{blocks}{operand}"
 
 
+def _read_resources(dumps: Mapping[str, str]) -> dict[str, Resources]:
+    """The assembly ends with a record of each kernel. Where there are accumulation registers, `vgpr_count` has them."""
+    resources = {}
+    for name, assembly in dumps.items():
+        records = assembly.partition("\namdhsa.kernels:")[2].split("\n  - ")[1:] if name.endswith(".rocmasm") else []
+        for record in records:
+            facts = dict(re.findall(r"^(?:    )?\.(\w+): +'?([\w$]+)", record, re.MULTILINE))
+            if "vgpr_count" in facts:
+                spills = int(facts.get("vgpr_spill_count", 0)) + int(facts.get("sgpr_spill_count", 0))
+                shared = int(facts["group_segment_fixed_size"])
+                resources[facts["name"]] = Resources(int(facts["vgpr_count"]), spills, shared)
+    return resources
+
+
 _AMDGPU = InstructionSet(
     dump_flag="--iree-hal-dump-executable-intermediates-to",
     code=Listing(suffix=".rocmasm", function=r"\n([\w$]+_dispatch_\w+):(.*?)\n\s*\.(?:section|Lfunc_end)"),
@@ -81,6 +104,7 @@ _AMDGPU = InstructionSet(
     read_steps=llvm_ir.read_steps,
     read_matrix=_read_matrix,
     pinned_by=_pinned_by,
+    read_resources=_read_resources,
 )
 
 
@@ -152,6 +176,7 @@ ROCM = Backend(
     read_needs=read_gpu_needs,
     instruction_set_of=lambda _: _AMDGPU,
     lacks_types=_lacks_types,
+    pipeline_names=LLVM_GPU_PIPELINES,
     codegens=(Codegen.TILE_AND_FUSE, Codegen.VECTOR_DISTRIBUTE),
     is_emulated=True,
     drivers=("hip",),

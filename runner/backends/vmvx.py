@@ -1,7 +1,7 @@
 """VMVX, the bytecode that IREE's virtual machine interprets on any CPU."""
 
 from generators.suite.versions import in_range
-from runner.backends.backend import Backend, Needs
+from runner.backends.backend import Backend, Needs, PipelineNames
 
 
 def _compiler_flags(_architecture: str, version: str) -> tuple[str, ...]:
@@ -21,6 +21,7 @@ VMVX = Backend(
     instruction_set_of=lambda _: None,
     lacks_types=lambda _: ("f16", "bf16"),
     refusal_of_type=r"failed to legalize operation 'arith\..*\bb?f16\b",
+    pipeline_names=PipelineNames("", old_prefix="VMVX"),
     drivers=("local-task", "local-sync"),
     gpus=None,
     most_multiply_adds=2**18,

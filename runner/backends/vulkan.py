@@ -1,13 +1,14 @@
 """Vulkan devices, through SPIR-V."""
 
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from generators.suite.pins import Codegen
 from generators.suite.versions import in_range
 from runner.backends.arithmetic import spirv
-from runner.backends.backend import MX_TYPES, Backend, Device, Gpus, Needs, read_gpu_needs, uri_by_uuid
-from runner.backends.instruction_set import InstructionSet, Listing, MatrixInstruction
+from runner.backends.backend import MX_TYPES, Backend, Device, Gpus, Needs, PipelineNames, read_gpu_needs, uri_by_uuid
+from runner.backends.instruction_set import InstructionSet, Listing, MatrixInstruction, Resources
 from runner.backends.vulkan_probe import probe
 
 _LAVAPIPE_SUBGROUP_SIZE = 8
@@ -75,6 +76,17 @@ def _pinned_by(compilation_info: str) -> list[str]:
     return [f"CooperativeMatrixMulAdd.m{m}n{n}k{k}." for m, n, k in shapes]
 
 
+def _read_resources(dumps: Mapping[str, str]) -> dict[str, Resources]:
+    """Registers are the driver's business. Each dump has one function, after the variables that it uses."""
+    resources = {}
+    for name, module in dumps.items():
+        if name.endswith(_LISTING.suffix) and (function := re.search(r"spirv\.func @([\w$]+)", module)):
+            arrays = re.findall(r"GlobalVariable .*array<(\d+) x (?:vector<(\d+)x)?\D+(\d+).*, Workgroup>", module)
+            bits = sum(math.prod(int(factor or 1) for factor in array) for array in arrays)
+            resources[function[1]] = Resources(shared_memory=bits // 8)
+    return resources
+
+
 _CONTAINER = "(vector<[0-9]+x|!spirv.coopmatrix<[0-9x]+)?"
 _LISTING = Listing(suffix=".spirv.mlir", function=r"spirv\.func @([\w$]+)\([^\n]*(.*?)\n  \}")
 _SPIRV = InstructionSet(
@@ -90,6 +102,7 @@ _SPIRV = InstructionSet(
     read_matrix=_read_matrix,
     matrix_pattern=_matrix_pattern,
     pinned_by=_pinned_by,
+    read_resources=_read_resources,
 )
 
 
@@ -135,6 +148,7 @@ VULKAN = Backend(
     compiler_flags=_compiler_flags,
     read_needs=read_gpu_needs,
     instruction_set_of=lambda _: _SPIRV,
+    pipeline_names=PipelineNames("#iree_gpu.spirv_pipeline", old_prefix="SPIRV"),
     codegens=(Codegen.COOPERATIVE_MATRIX,),
     lacks_types=lambda _: MX_TYPES,
     drivers=("vulkan",),

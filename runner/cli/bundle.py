@@ -46,7 +46,8 @@ def execute(arguments: argparse.Namespace) -> int:
     terms = Terms(machine.settings, machine.known_failures, keep_builds=True, for_bundle=True)
     with saving(recorder, [(arguments.json, run_to_text)]):
         checked = check(machine, batches, terms, recorder)
-        write_bundle(arguments.out, batches, {each.job: each.build for each in checked if each.build})
+        builds = {each.job: each.build for each in checked if each.build}
+        write_bundle(arguments.out, batches, builds, recorder.environment.repertoires)
     size, place = arguments.out.stat().st_size / 1e6, shlex.quote(str(arguments.out))
     note = f"Wrote {arguments.out} ({size:.1f} MB). On the host that has the device: gemmcheck run {place}"
     conclude(recorder.run(), [note], verbose=arguments.verbose)

@@ -7,6 +7,7 @@ from typing import Protocol
 from generators.suite.case import Case
 from runner.backends.backend import Needs
 from runner.compiler.audit.evidence import Evidence
+from runner.results.codegen import Decisions, Repertoire
 from runner.results.failure import Failure
 
 
@@ -28,11 +29,22 @@ class Module:
     code: ModuleCode | None = field(default=None, repr=False, compare=False)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Decided:
+    """What the compiler decided for one kernel."""
+
+    dispatches: tuple[Decisions, ...]
+    choices: frozenset[str] = frozenset()  # What the fuzzer counts.
+    is_preset: bool = False  # Under a tuning spec: whether that, or a pin, gave some dispatch its configuration.
+
+
 @dataclass(frozen=True)
 class Compiled:
     module: Module
     evidence: Evidence | None = None  # None for a back end that is not audited.
     warnings: tuple[str, ...] = ()
+    decided: Decided | None = None
+    seconds: float | None = None  # Its share of the time that its module took to compile.
 
 
 Build = Compiled | Failure
@@ -47,6 +59,9 @@ class BuildSource(Protocol):
     @property
     def needs(self) -> Needs | None:
         """What its modules ask of a device, if the compiler said."""
+
+    @property
+    def repertoire(self) -> Repertoire: ...
 
     def build(self, cases: Sequence[Case], apart: Collection[Case]) -> dict[Case, Build]:
         """Kernels may share a module, also with others that are not asked for, unless they are `apart`."""

@@ -21,9 +21,13 @@ from runner.compiler import diagnostics
 from runner.compiler.audit.dumps import read_evidence
 from runner.compiler.build import Build, Compiled, Module
 from runner.compiler.cache import digest
+from runner.compiler.calls import read_calls
+from runner.compiler.decisions.reader import read_decisions
 from runner.compiler.dumping import module_code
 from runner.compiler.idle_settings import idle_settings
+from runner.compiler.repertoire import repertoire_of
 from runner.compiler.toolchain import Output, Toolchain
+from runner.results.codegen import Repertoire
 from runner.results.failure import Confirmation, Crash, Failure, Stage
 from runner.system import scratch
 
@@ -57,6 +61,10 @@ class Builder:
     @property
     def iree_version(self) -> str:
         return self.toolchain.compiler.version
+
+    @property
+    def repertoire(self) -> Repertoire:
+        return repertoire_of(self.toolchain)
 
     def build(self, cases: Sequence[Case], apart: Collection[Case]) -> dict[Case, Build]:
         if self.dump_dir:
@@ -161,9 +169,12 @@ class Builder:
             kernel_count=len(names),
             code=module_code(output.dumps),
         )
-        instruction_set = self.toolchain.spec.target.instruction_set
-        evidence = read_evidence(instruction_set, output.dumps, names) if instruction_set else {}
-        return {name: Compiled(module, evidence.get(name)) for name in names}
+        isa = None if self.toolchain.stops_at_decisions else self.toolchain.spec.target.instruction_set
+        calls = read_calls(output.dumps)
+        evidence = read_evidence(isa, output.dumps, names, calls) if isa else {}
+        decided = read_decisions(isa, output.dumps, calls)
+        share = round(output.seconds / len(names), 3)
+        return {name: Compiled(module, evidence.get(name), decided=decided.get(name), seconds=share) for name in names}
 
     def _output_key(self, kernels: Sequence[_Kernel]) -> str:
         return self.toolchain.key("output", kernels)

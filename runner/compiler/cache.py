@@ -16,7 +16,7 @@ from generators.errors import InputError
 from generators.files import write_atomically
 
 # Part of every key. Raise it when what an entry holds changes.
-_LAYOUT = 2
+_LAYOUT = 3
 _CHECKSUM_LENGTH = 64
 _OURS = re.compile(r"[0-9a-f]{64}|\.[0-9a-f]{16}\.tmp")
 

@@ -4,6 +4,7 @@ import os
 import pickle
 import re
 import shlex
+import time
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -23,6 +24,7 @@ from runner.system.processes import Finished, run_command
 _KEEP_F64 = "--iree-input-demote-f64-to-f32=false"  # Without this, f64 silently becomes f32.
 _LINKER_VARIABLE = "IREE_LLVM_EMBEDDED_LINKER_PATH"
 _OUTPUT_NAME = "output"
+_TO_DECISIONS = "--compile-to=executable-configurations"
 
 _EMPTY_FUNCTION = "func.func @nothing() {\n  return\n}\n"
 TRIVIAL_KERNEL = """func.func @gemm_trivial(%a: tensor<4xf32>) -> tensor<4xf32> {
@@ -63,7 +65,8 @@ class Output(NamedTuple):
 
     finished: Finished
     product: bytes | None  # The file that `-o` names. None unless the compile succeeded.
-    dumps: dict[str, str]  # The texts that the audit and the emulator read, by their file's name.
+    dumps: dict[str, str]  # The texts that we read, by name.
+    seconds: float = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,6 +76,7 @@ class Toolchain:
     cache: Cache
     timeout: float
     threads: bool = True  # Off when the cores are already shared out between processes.
+    stops_at_decisions: bool = False  # Then its product is no module, and is only good for its dumps.
 
     @property
     def flags(self) -> tuple[str, ...]:
@@ -85,6 +89,8 @@ class Toolchain:
     @cached_property
     def why_uncached(self) -> str:
         """Empty if all that decides a build, besides its MLIR, is in `key`."""
+        if self.stops_at_decisions:
+            return "they are not whole"
         if self.compiler.identity is None:
             return f"{self.compiler.binary} is not IREE's own binary, and the compiler behind it may change"
         for setting in (*self.spec.flags, *inputs.compiler_variables()):
@@ -97,24 +103,24 @@ class Toolchain:
 
     @cached_property
     def _identity(self) -> str:
-        dumping = dump_flags(self.spec.target, Path()), dumped_suffixes(self.spec.target)
+        dumping = dump_flags(self.spec.target, self.spec.flags, Path()), dumped_suffixes(self.spec.target)
         variables = inputs.compiler_variables()
         return key_of(self.compiler.identity, self.flags, dumping, variables, inputs.host_identity(self.flags))
 
     def recall(self, key: str) -> Output | None:
         if self.why_uncached or (entry := self.cache.get(key)) is None:
             return None
-        status, printed, product, dumps = pickle.loads(zlib.decompress(entry))
-        return Output(Finished(status, printed), product, dumps)
+        status, printed, *rest = pickle.loads(zlib.decompress(entry))
+        return Output(Finished(status, printed), *rest)
 
     def remember(self, key: str, output: Output) -> None:
         if not self.why_uncached:
-            plain = output.finished.status, output.finished.output, output.product, output.dumps
+            plain = output.finished.status, output.finished.output, output.product, output.dumps, output.seconds
             self.cache.put(key, zlib.compress(pickle.dumps(plain), level=1))
 
     def compile(self, mlir: str) -> Output:
         """Raises SetupError if it is the machine or the installation that fails, and not the compiler."""
-        output = self._invoke(mlir)
+        output = self._invoke(mlir, [_TO_DECISIONS] if self.stops_at_decisions else [])
         if output.product is not None:
             return output
         if diagnostics.says_installation_is_broken(output.finished) or (
@@ -164,7 +170,9 @@ class Toolchain:
                 source.write_text(mlir, "utf-8")
             except OSError as error:
                 raise SetupError(f"cannot write a temporary file in {scratch.root()}: {error.strerror}") from None
-            finished = self.run(source, [*more_flags, "-o", str(product), *dump_flags(target, folder)], folder)
+            started, dumping = time.monotonic(), dump_flags(target, self.spec.flags, folder)
+            finished = self.run(source, [*more_flags, "-o", str(product), *dumping], folder)
+            seconds = time.monotonic() - started
             if finished.status != 0 or not product.exists():
                 return Output(finished, None, {})
-            return Output(finished, product.read_bytes(), collect_dumps(target, folder))
+            return Output(finished, product.read_bytes(), collect_dumps(target, folder), seconds)

@@ -10,7 +10,7 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +21,11 @@ from generators.suite.case import Case, Pipeline, RequiredInstruction
 from runner.backends.backend import Needs
 from runner.backends.targets import Target
 from runner.compiler.audit.evidence import Dispatch, Evidence
-from runner.compiler.build import Build, Compiled, Module, ModuleCode
+from runner.compiler.build import Build, Compiled, Decided, Module, ModuleCode
 from runner.compiler.cache import digest
 from runner.compiler.diagnostics import diagnostic
 from runner.engine.job import Batch, Job
+from runner.results.codegen import Decisions, Repertoire
 from runner.results.failure import Failure, Stage
 from runner.results.migration import crash_in
 from runner.system.records import from_json, to_json
@@ -45,6 +46,7 @@ class Prebuilt:
     needs: Needs | None
     builds: Mapping[Case, Build]
     idle: tuple[str, ...] = ()  # Settings of its pipeline.
+    repertoire: Repertoire
 
     @property
     def can_be_emulated(self) -> bool:
@@ -95,6 +97,10 @@ class _StoredCase:
     warnings: tuple[str, ...] = ()
     error: str = ""
     failure: Failure | None = None  # gemmcheck 0.1 stored only `error`.
+    codegen: tuple[Decisions, ...] | None = None
+    is_preset: bool = False
+    compile_seconds: float | None = None
+    edited_mlir: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,9 +118,12 @@ class _Manifest:
     iree: str
     allow: tuple[str, ...]
     batches: tuple[_StoredBatch, ...]
+    repertoires: dict[str, Repertoire] = field(default_factory=dict)  # By target.
 
 
-def write_bundle(path: Path, batches: Sequence[Batch], builds: Mapping[Job, Build]) -> None:
+def write_bundle(
+    path: Path, batches: Sequence[Batch], builds: Mapping[Job, Build], repertoires: dict[str, Repertoire]
+) -> None:
     """The batches come from one run, so they agree on the compiler and on what is allowed."""
     members: dict[str, bytes] = {}
     stored: dict[Module, _StoredModule] = {}
@@ -130,6 +139,7 @@ def write_bundle(path: Path, batches: Sequence[Batch], builds: Mapping[Job, Buil
         iree=batches[0].source.iree_version,
         allow=batches[0].jobs[0].allow,
         batches=tuple(_stored_batch(batch, builds, stored) for batch in batches),
+        repertoires=repertoires,
     )
     record = to_json(manifest)
     archive = io.BytesIO()
@@ -156,13 +166,16 @@ def _stored_case(case: Case, build: Build, modules: Mapping[Module, _StoredModul
         compilation_info=case.pipeline.compilation_info,
         compile_only=case.compile_only,
         required_instructions=case.required_instructions,
+        edited_mlir=case.mlir if case.edited else None,
     )
     if isinstance(build, Failure):
         return replace(stored, error=build.message, failure=build)
     stored = replace(stored, module=modules[build.module])
     if build.evidence:
         stored = replace(stored, dispatches=build.evidence.dispatches, unreadable=build.evidence.unreadable)
-    return replace(stored, warnings=build.warnings)
+    if build.decided:
+        stored = replace(stored, codegen=build.decided.dispatches, is_preset=build.decided.is_preset)
+    return replace(stored, warnings=build.warnings, compile_seconds=build.seconds)
 
 
 def read_bundle(path: Path) -> Bundle:
@@ -215,6 +228,7 @@ def _batches(manifest: _Manifest, modules: Mapping[_StoredModule, Module], path:
             needs=batch.needs,
             builds=builds,
             idle=batch.idle_settings,
+            repertoire=manifest.repertoires.get(batch.target, Repertoire()),
         )
 
 
@@ -223,6 +237,8 @@ def _case(stored: _StoredCase, path: Path, namesakes: int) -> Case:
         GemmConfig.parse(stored.config),
         Pipeline(stored.pipeline, compilation_info=stored.compilation_info),
         origin=str(path),
+        source=stored.edited_mlir,
+        edited=stored.edited_mlir is not None,
         namesakes=namesakes,
         compile_only=stored.compile_only,
         required_instructions=tuple(RequiredInstruction(*each) for each in stored.required_instructions),
@@ -233,7 +249,8 @@ def _build(stored: _StoredCase, modules: Mapping[_StoredModule, Module]) -> Buil
     if stored.module is None:
         return stored.failure or Failure(Stage.COMPILE, crash_in(stored.error) or diagnostic(stored.error))
     evidence = None if stored.dispatches is None else Evidence(stored.dispatches, stored.unreadable)
-    return Compiled(modules[stored.module], evidence, stored.warnings)
+    decided = None if stored.codegen is None else Decided(dispatches=stored.codegen, is_preset=stored.is_preset)
+    return Compiled(modules[stored.module], evidence, stored.warnings, decided, stored.compile_seconds)
 
 
 def _member(sha256: str) -> str:

@@ -63,7 +63,7 @@ class Checker:
         for checked in self._check_builds(batch, {job: builds[job.case] for job in jobs}):
             seconds = round(share_of_building + time.monotonic() - started, 3)
             result = replace(checked.result, seconds=seconds, idle_settings=idle if checked.result.module_hash else ())
-            yield Checked(checked.job, result, checked.build if self._terms.keep_builds else None)
+            yield replace(checked, result=result, build=checked.build if self._terms.keep_builds else None)
             started = time.monotonic()
         if batch.is_on_software_device:  # Even idle, it would keep the batch's cores busy.
             self.close()
@@ -186,7 +186,8 @@ class Checker:
         return stages.after_execution(outcome, job, build.module, self.executor(placement), self._terms.settings)
 
     def _judged(self, job: Job, outcome: Outcome, build: Build | None) -> Checked:
-        return Checked(job, judge(outcome, self._terms.known_failures), build)
+        choices = build.decided.choices if isinstance(build, Compiled) and build.decided else frozenset()
+        return Checked(job, judge(outcome, self._terms.known_failures), build, choices)
 
 
 def _other_kernels(members: Mapping[Job, Compiled], job: Job) -> tuple[str, ...]:

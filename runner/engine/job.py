@@ -91,3 +91,4 @@ class Checked:
     job: Job
     result: Result
     build: Build | None = None  # Only if it was asked for.
+    choices: frozenset[str] = frozenset()  # Those that the compiler made for it.

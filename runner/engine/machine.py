@@ -14,7 +14,7 @@ from runner.backends.drivers import NoDevice
 from runner.backends.targets import BACKENDS, Target, backend_of_uri, serves
 from runner.compiler.builder import Builder
 from runner.compiler.cache import Cache, default_folder
-from runner.compiler.intrinsics import offer_of
+from runner.compiler.repertoire import offer_of
 from runner.compiler.toolchain import TRIVIAL_KERNEL, BuildSpec, Compiler, Toolchain
 from runner.device import qemu
 from runner.device.discovery import Present, chosen_device, find_devices
@@ -102,7 +102,8 @@ class Machine:
     def offer(self, target: Target) -> Offer:
         """The intrinsics that can be pinned on it."""
         if target not in self._offers:
-            self._offers[target] = offer_of(self.builder(BuildSpec(target, self.settings.compile_flag)), self.warn)
+            builder = self.builder(BuildSpec(target, self.settings.compile_flag))
+            self._offers[target] = offer_of(builder.toolchain, builder.needs, self.warn)
         return self._offers[target]
 
     def trim_cache(self) -> None:

@@ -58,7 +58,11 @@ def after_audit(outcome: Outcome, job: Job, build: Compiled) -> Outcome:
         loosened=allowances != granted(config, job.target.names, (), matrix_operands, features),
         module_hash=build.module.sha256[:_MODULE_HASH_LENGTH],
         warnings=outcome.warnings + build.warnings,
+        compile_seconds=build.seconds,
     )
+    if decided := build.decided:
+        is_tuned = decided.is_preset and not job.case.pipeline.compilation_info
+        outcome = replace(outcome, codegen=decided.dispatches, tuned=is_tuned)
     if build.evidence is None:
         return outcome
     if build.evidence.unreadable and len(kernel_name(config)) > _LONGEST_DUMPED_NAME:

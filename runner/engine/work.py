@@ -57,6 +57,8 @@ def describe(machine: Machine, batches: Sequence[Batch]) -> Environment:
     for batch in batches:
         if isinstance(batch.placement, OnDevices):
             devices[str(batch.jobs[0].target)] = batch.placement.device.name
+    # Of each target, the batch with the fewest flags.
+    plainest = {str(each.jobs[0].target): each for each in sorted(batches, key=lambda each: -len(each.jobs[0].flags))}
     return Environment(
         gemmcheck=VERSION,
         iree_compiler=", ".join(sorted({batch.source.iree_version for batch in batches})),
@@ -65,6 +67,7 @@ def describe(machine: Machine, batches: Sequence[Batch]) -> Environment:
         platform=f"{platform.system()} {platform.machine()}",
         started=time.strftime("%Y-%m-%dT%H:%M:%S+00:00", time.gmtime()),
         devices=devices,
+        repertoires={target: plainest[target].source.repertoire for target in devices},
         compile_flags=machine.settings.compile_flag,
     )
 

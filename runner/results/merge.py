@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from runner.results.codegen import Repertoire
 from runner.results.coverage import find_gaps, parts_of
 from runner.results.result import Result, Status
 from runner.results.run import Environment, Part, Run
@@ -57,6 +58,9 @@ def _combine(rivals: list[Result]) -> Result:
 
 def _environment(environments: Sequence[Environment], parts: Sequence[Part]) -> Environment:
     targets = sorted({target for part in parts for target in part.devices})
+    repertoires: dict[str, Repertoire] = defaultdict(Repertoire)
+    for target, repertoire in (pair for each in environments for pair in each.repertoires.items()):
+        repertoires[target] |= repertoire
     return Environment(
         gemmcheck=_listed(each.gemmcheck for each in environments),
         iree_compiler=_listed(each.iree_compiler for each in environments),
@@ -66,6 +70,7 @@ def _environment(environments: Sequence[Environment], parts: Sequence[Part]) -> 
         started=min((each.started for each in environments if each.started), default=""),
         seconds=sum(each.seconds for each in environments),
         devices={target: _listed(part.devices.get(target) for part in parts) or None for target in targets},
+        repertoires=dict(repertoires),
         parts=tuple(parts),
     )
 

@@ -5,6 +5,7 @@ from enum import StrEnum
 from functools import cached_property
 
 from generators.config import GemmConfig
+from runner.results.codegen import Decisions
 from runner.results.failure import Diagnosis, Failure, Stage
 from runner.results.timing import Timing
 
@@ -58,6 +59,9 @@ class Outcome:
     module_hash: str = ""
     code_hash: str = ""  # Of the case's own GPU code, whatever it was batched with.
     matrix_instructions: tuple[str, ...] | None = None  # None if no code was audited.
+    codegen: tuple[Decisions, ...] | None = None  # For each dispatch. None if the compiler did not show them.
+    tuned: bool = False  # Whether a tuning spec matched some dispatch.
+    compile_seconds: float | None = None  # An even share of its module's, also if that came from the cache.
     idle_settings: tuple[str, ...] = ()  # Of its pipeline: those that changed no code in its whole batch.
 
     # What executing it showed.

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from runner.results.codegen import Repertoire
 from runner.results.result import Result
 
 
@@ -57,6 +58,7 @@ class Environment(Scope):
     platform: str = ""
     started: str = ""
     seconds: float = 0.0
+    repertoires: dict[str, Repertoire] = field(default_factory=dict)  # By target.
 
     parts: tuple[Part, ...] | None = None  # Only after `gemmcheck report`.
     seed: int | None = None  # Only for `gemmcheck fuzz`, as is the count of the cases tried, by status.

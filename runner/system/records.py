@@ -25,8 +25,10 @@ def to_json(record: Any) -> dict[str, Any]:
 def _value_to_json(value: Any, hint: Any = None) -> Any:
     if isinstance(value, str):
         return str(value)  # It may be of a subclass, such as an enum.
-    if value is None or isinstance(value, int | float | dict):
+    if value is None or isinstance(value, int | float):
         return value
+    if isinstance(value, dict):
+        return {key: _value_to_json(each) for key, each in value.items()}
     if isinstance(value, tuple):
         return [_value_to_json(each) for each in value]
     if len(_alternatives(hint)) > 1:

@@ -1,8 +1,4 @@
-"""Finds each kernel's code among the files that the compiler dumps for a batch.
-
-The compiler merges identical dispatches under the first one's name, so names alone would credit
-code to the wrong case. The module as it stands after that merge says which function calls which.
-"""
+"""Finds each kernel's code among the files that the compiler dumps for a batch."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -11,29 +7,28 @@ from runner.backends.instruction_set import InstructionSet, Listing
 from runner.compiler.audit.evidence import HASH_LENGTH, Dispatch, Evidence
 from runner.compiler.audit.sums import sum_types
 from runner.compiler.cache import digest
-from runner.compiler.dumping import FLOW_MODULE
+from runner.compiler.calls import Call
 
-# Each reads MLIR's custom form, and its generic one.
-_FUNCTION = r'\n\s*(?:util\.func public @|"util\.func".*sym_name = ")([\w$]+)((?s:.*?))util\.return'
-_DISPATCH = r'flow\.dispatch(?: \{?|".*entry_points = \[)@([\w$]+)::'
+# The dispatches that pack an operand or fill a buffer are named otherwise, and hold no arithmetic.
+_DISPATCH = re.compile(r"(?P<executable>.*_dispatch_\d+)_?(?P<summary>.*)")
 
 
-def read_evidence(isa: InstructionSet, dumps: Mapping[str, str], functions: Sequence[str]) -> dict[str, Evidence]:
+def read_evidence(
+    isa: InstructionSet, dumps: Mapping[str, str], functions: Sequence[str], calls: Mapping[str, Sequence[Call]]
+) -> dict[str, Evidence]:
     code = _functions(dumps, isa.code)
     hashed = code if isa.hashed_code == isa.code else _functions(dumps, isa.hashed_code)
     by_executable: dict[str, list[Dispatch]] = {}
     for name, body in code.items():
-        if parts := re.fullmatch(r"(?P<executable>.*_dispatch_\d+)_?(?P<summary>.*)", name):
+        if parts := _DISPATCH.fullmatch(name):
             dispatch = read_dispatch(isa, parts["summary"], body, hashed.get(name, body))
             by_executable.setdefault(_plain(parts["executable"]), []).append(dispatch)
-    bodies = dict(re.findall(_FUNCTION, dumps[FLOW_MODULE]))
 
     def evidence_for(function: str) -> Evidence:
-        if function not in bodies:
+        if function not in calls:
             return Evidence(unreadable=f"the compiler did not show which dispatches {function} calls")
-        # For torch and ONNX, the function only waits for another, which does the work.
-        body = bodies[function] + bodies.get(f"{function}$async", "")
-        called = list(dict.fromkeys(map(_plain, re.findall(_DISPATCH, body))))
+        exports = (_DISPATCH.fullmatch(call.export) for call in calls[function])
+        called = list(dict.fromkeys(_plain(parts["executable"]) for parts in exports if parts))
         if missing := [name for name in called if name not in by_executable]:
             return Evidence(unreadable=f"the compiler dumped no {isa.code.suffix} code for {missing[0]}")
         return Evidence(tuple(dispatch for name in called for dispatch in by_executable[name]))
