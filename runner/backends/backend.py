@@ -26,10 +26,10 @@ class PipelineNames(NamedTuple):
     """Where the compiler has the names of a back end's pipelines."""
 
     attribute: str  # Empty if there is only one.
-    old_prefix: str  # What each begins with before 3.12.
+    old_prefixes: tuple[str, ...]  # What they begin with before 3.12.
 
 
-LLVM_GPU_PIPELINES = PipelineNames("#iree_gpu.pipeline", old_prefix="LLVMGPU")
+LLVM_GPU_PIPELINES = PipelineNames("#iree_gpu.pipeline", old_prefixes=("LLVMGPU",))
 
 
 @dataclass(frozen=True, kw_only=True)

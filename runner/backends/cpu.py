@@ -113,7 +113,7 @@ CPU = Backend(
     compiler_flags=_compiler_flags,
     read_needs=_read_needs,
     instruction_set_of=_instruction_set_of,
-    pipeline_names=PipelineNames("#iree_cpu.pipeline", old_prefix="CPU"),
+    pipeline_names=PipelineNames("#iree_cpu.pipeline", old_prefixes=("CPU", "Mmt4d")),
     names_for_host=_names_for_host,
     drivers=("local-task", "local-sync"),
     gpus=None,

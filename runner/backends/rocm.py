@@ -48,8 +48,9 @@ _INTEGRATED = 16  # Of `hipDeviceAttribute_t`.
 
 
 def _compiler_flags(architecture: str, version: str) -> tuple[str, ...]:
+    """Linking renames a kernel's shared memory, which moves it. Its registers would then depend on its batch."""
     name = "rocm" if in_range(version, ">=3.11") else "hip"
-    return "--iree-hal-target-device=hip", f"--iree-{name}-target={architecture}"
+    return "--iree-hal-target-device=hip", f"--iree-{name}-target={architecture}", "--iree-hal-link-executables=false"
 
 
 def _read_matrix(text: str) -> MatrixInstruction:
@@ -79,23 +80,32 @@ def _instruction_of(intrinsic: Intrinsic) -> str:
 
 def _read_resources(dumps: Mapping[str, str]) -> dict[str, Resources]:
     """The assembly ends with a record of each kernel. Where there are accumulation registers, `vgpr_count` has them."""
-    resources = {}
+    resources, with_dynamic_memory = {}, _users_of_dynamic_memory(dumps)
     for name, assembly in dumps.items():
         records = assembly.partition("\namdhsa.kernels:")[2].split("\n  - ")[1:] if name.endswith(".rocmasm") else []
         for record in records:
             facts = dict(re.findall(r"^(?:    )?\.(\w+): +'?([\w$]+)", record, re.MULTILINE))
             if "vgpr_count" in facts:
                 spills = int(facts.get("vgpr_spill_count", 0)) + int(facts.get("sgpr_spill_count", 0))
-                shared = int(facts["group_segment_fixed_size"])
+                shared = None if facts["name"] in with_dynamic_memory else int(facts["group_segment_fixed_size"])
                 resources[facts["name"]] = Resources(int(facts["vgpr_count"]), spills, shared)
     return resources
 
 
+def _users_of_dynamic_memory(dumps: Mapping[str, str]) -> set[str]:
+    """Early releases give the size of shared memory at the launch, and so it is not in the code."""
+    marker = "@__dynamic_shared_memory__"
+    modules = [text for name, text in dumps.items() if name.endswith(_LLVM_IR.suffix) and marker in text]
+    functions = (each for text in modules for each in re.findall(_LLVM_IR.function, text, re.DOTALL))
+    return {name for name, body in functions if marker in body}
+
+
+_LLVM_IR = Listing(suffix=".optimized.ll", function=r'\ndefine [^@\n]*@"?([\w$]+)"?\((.*?)\n\}')
 _AMDGPU = InstructionSet(
     dump_flag="--iree-hal-dump-executable-intermediates-to",
     code=Listing(suffix=".rocmasm", function=r"\n([\w$]+_dispatch_\w+):(.*?)\n\s*\.(?:section|Lfunc_end)"),
-    # The assembly's LDS offsets and registers depend on the other kernels of the module.
-    hashed_code=Listing(suffix=".optimized.ll", function=r'\ndefine [^@\n]*@"?([\w$]+)"?\((.*?)\n\}'),
+    # If executables are linked, the assembly's LDS offsets depend on the other kernels of the module.
+    hashed_code=_LLVM_IR,
     labels=r"[!#]\d+|@__\w*shared_memory[\w.]*",
     matrix=r"v_(mfma|smfmac|wmma|swmmac)_[a-z0-9_]+",
     multiplies_f64=r"v_(fma|fmac|mul)_f64",

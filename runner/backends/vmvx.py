@@ -21,7 +21,7 @@ VMVX = Backend(
     instruction_set_of=lambda _: None,
     lacks_types=lambda _: ("f16", "bf16"),
     refusal_of_type=r"failed to legalize operation 'arith\..*\bb?f16\b",
-    pipeline_names=PipelineNames("", old_prefix="VMVX"),
+    pipeline_names=PipelineNames("", old_prefixes=("VMVX",)),
     drivers=("local-task", "local-sync"),
     gpus=None,
     most_multiply_adds=2**18,

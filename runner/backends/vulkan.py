@@ -148,7 +148,7 @@ VULKAN = Backend(
     compiler_flags=_compiler_flags,
     read_needs=read_gpu_needs,
     instruction_set_of=lambda _: _SPIRV,
-    pipeline_names=PipelineNames("#iree_gpu.spirv_pipeline", old_prefix="SPIRV"),
+    pipeline_names=PipelineNames("#iree_gpu.spirv_pipeline", old_prefixes=("SPIRV",)),
     codegens=(Codegen.COOPERATIVE_MATRIX,),
     lacks_types=lambda _: MX_TYPES,
     drivers=("vulkan",),

@@ -21,7 +21,7 @@ from runner.compiler import diagnostics
 from runner.compiler.audit.dumps import read_evidence
 from runner.compiler.build import Build, Compiled, Module
 from runner.compiler.cache import digest
-from runner.compiler.calls import read_calls
+from runner.compiler.calls import read_calls, sets_that_share_nothing
 from runner.compiler.decisions.reader import read_decisions
 from runner.compiler.dumping import module_code
 from runner.compiler.idle_settings import idle_settings
@@ -84,7 +84,8 @@ class Builder:
             else:
                 together[kernel.name] = kernel
         for dialect in dict.fromkeys(kernel.dialect for kernel in together.values()):
-            builds |= self._compile([kernel for kernel in together.values() if kernel.dialect == dialect])
+            batch = [kernel for kernel in together.values() if kernel.dialect == dialect]
+            builds |= self._compile(batch, unmerges=True)
         return {case: builds[kernel] for case, kernel in kernels.items()}
 
     def build_exactly(self, cases: Sequence[Case]) -> dict[Case, Build]:
@@ -96,12 +97,19 @@ class Builder:
     def idle_settings(self, cases: Sequence[Case]) -> tuple[str, ...]:
         return idle_settings(self, cases)
 
-    def _compile(self, kernels: list[_Kernel]) -> dict[_Kernel, Build]:
+    def _compile(self, kernels: list[_Kernel], *, unmerges: bool = False) -> dict[_Kernel, Build]:
+        """A dispatch that several kernels have is compiled once, to suit them all, and so not as it would be alone.
+
+        With `unmerges`, such kernels are compiled again, apart from each other.
+        """
         builds: dict[_Kernel, Build] = {}
         for attempt in self._attempts(kernels, splits=0):
             builds |= attempt.builds
+            merged = _merged_kernels(attempt)
             if attempt.may_be_cached:
-                self._remember(attempt)
+                self._remember(attempt, but_for=[kernel for each in merged for kernel in each])
+            for others in merged if unmerges and not self.toolchain.stops_at_decisions else ():
+                builds |= self._compile(others)
         return builds
 
     def _attempts(self, kernels: list[_Kernel], splits: int) -> list[_Attempt]:
@@ -182,13 +190,15 @@ class Builder:
     def _shared_key(self, kernel: _Kernel) -> str:
         return self.toolchain.key("shared", kernel)
 
-    def _remember(self, attempt: _Attempt) -> None:
+    def _remember(self, attempt: _Attempt, but_for: Collection[_Kernel]) -> None:
+        """The kernels of `but_for` are not to find this module when they are asked for among others."""
         key = self._output_key(attempt.kernels)
         self.toolchain.remember(key, attempt.output)
         if len(attempt.kernels) > 1 and not self.toolchain.why_uncached:
             reference = json.dumps({"output": key, "names": [kernel.name for kernel in attempt.kernels]})
             for kernel in attempt.kernels:
-                self.toolchain.cache.put(self._shared_key(kernel), reference.encode())
+                if kernel not in but_for:
+                    self.toolchain.cache.put(self._shared_key(kernel), reference.encode())
 
     def _recall(self, kernels: Sequence[_Kernel]) -> dict[_Kernel, Build]:
         """Empty unless just these kernels were compiled together before."""
@@ -237,6 +247,14 @@ def _may_be_cached(kernels: Sequence[_Kernel], output: Output, builds: Iterable[
     if output.product is None:
         return diagnostics.is_lasting_error(output.finished)
     return not any(isinstance(build, Compiled) and build.evidence and build.evidence.unreadable for build in builds)
+
+
+def _merged_kernels(attempt: _Attempt) -> list[list[_Kernel]]:
+    """Those that share a dispatch with another, in batches that would share none. One that carries a failure stays."""
+    calls = read_calls(attempt.output.dumps)
+    compiled = {kernel.name: kernel for kernel, build in attempt.builds.items() if isinstance(build, Compiled)}
+    sets = sets_that_share_nothing({name: calls.get(name, ()) for name in compiled})
+    return [[compiled[name] for name in names] for names in sets]
 
 
 def _suspects(kernels: list[_Kernel], output: Output) -> list[_Kernel]:

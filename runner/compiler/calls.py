@@ -5,7 +5,8 @@ wrong case. The host's code, as it stands before any executable is translated, s
 """
 
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from runner.compiler.dumping import CALLERS
@@ -30,3 +31,17 @@ def read_calls(dumps: Mapping[str, str]) -> dict[str, list[Call]]:
         return list(dict.fromkeys(Call(*names) for names in _DISPATCH.findall(body)))
 
     return {function: calls_of(function) for function in bodies}
+
+
+def sets_that_share_nothing(calls: Mapping[str, Sequence[Call]]) -> list[list[str]]:
+    """The functions that share an executable with another, in sets within which none does."""
+    executables = {function: {call.executable for call in own} for function, own in calls.items()}
+    callers = Counter(name for own in executables.values() for name in own)
+    sets: list[list[str]] = []
+    for function, own in executables.items():
+        if any(callers[name] > 1 for name in own):
+            fitting = (each for each in sets if all(own.isdisjoint(executables[other]) for other in each))
+            if (chosen := next(fitting, None)) is None:
+                sets.append(chosen := [])
+            chosen.append(function)
+    return sets

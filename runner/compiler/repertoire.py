@@ -41,7 +41,7 @@ def _pipelines(toolchain: Toolchain) -> tuple[str, ...]:
     names = toolchain.spec.target.backend.pipeline_names
     if in_range(toolchain.compiler.version, "<3.12"):
         everything = _members(toolchain, "#iree_codegen.translation_info<pipeline = X>")
-        return tuple(plain_pipeline(name) for name in everything if name.startswith(names.old_prefix))
+        return tuple(plain_pipeline(name) for name in everything if name.startswith(names.old_prefixes))
     return tuple(_members(toolchain, f"{names.attribute}<X>")) if names.attribute else ()
 
 

@@ -84,7 +84,7 @@ def _bracketed(text: str, start: int) -> str:
 
 
 def _tiles(config: str) -> Tiles:
-    """SPIR-V's levels have no names, and nor have the CPU's before 3.7. Of a basis, only the counts are kept."""
+    """SPIR-V's levels have no names, and nor have the CPU's of early releases. Of a basis, only the counts are kept."""
     if unnamed := re.search(r"tile_sizes = \[(.*)\]", config):
         levels = re.findall(rf"(?<!interchange = )\[({_SIZES})?\]", unnamed[1])
         return {f"level {number}": _numbers(sizes) for number, sizes in enumerate(levels) if sizes}
