@@ -18,7 +18,7 @@ _COUNT = r"([1-9]\d?)"  # From 1 to that.
 _WORKGROUPS = 2  # Along each axis of a pin's own case, and its steps along K.
 
 # They change the matmul's own loops or types, or there is none to pin.
-_FIELDS_THAT_MUST_FIT = (
+FIELDS_THAT_MUST_FIT = (
     "lhs_scale",
     "rhs_scale",
     "scale_element_type",
@@ -122,7 +122,7 @@ class Pin:
         own, types = self.config(), types_of(config)
         if types[:3] != types_of(own)[:3]:
             return f"it needs the types {spell_types(own).rpartition('/')[0]}"
-        for field in _FIELDS_THAT_MUST_FIT:
+        for field in FIELDS_THAT_MUST_FIT:
             if getattr(config, field) != getattr(own, field):
                 return f"it needs {field} to be {getattr(own, field) or 'unset'}"
         if config.batch is not None and own.batch is None:

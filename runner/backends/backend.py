@@ -92,6 +92,9 @@ class Backend:
 
     # From an architecture or a product, and the compiler's version.
     compiler_flags: Callable[[str, str], tuple[str, ...]]
+    # For a module of several kernels, to compile each as it would be alone. They must change nothing for a kernel of
+    # one dispatch. Any other is then compiled alone, and without them.
+    batch_flags: tuple[str, ...] = ()
     # From a module that the compiler has annotated with its target.
     # With None, no case is executed, and the run fails.
     read_needs: Callable[[str], Needs | None]

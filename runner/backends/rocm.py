@@ -48,9 +48,8 @@ _INTEGRATED = 16  # Of `hipDeviceAttribute_t`.
 
 
 def _compiler_flags(architecture: str, version: str) -> tuple[str, ...]:
-    """Linking renames a kernel's shared memory, which moves it. Its registers would then depend on its batch."""
     name = "rocm" if in_range(version, ">=3.11") else "hip"
-    return "--iree-hal-target-device=hip", f"--iree-{name}-target={architecture}", "--iree-hal-link-executables=false"
+    return "--iree-hal-target-device=hip", f"--iree-{name}-target={architecture}"
 
 
 def _read_matrix(text: str) -> MatrixInstruction:
@@ -183,6 +182,8 @@ ROCM = Backend(
     nicknames={"cdna3": "gfx942", "cdna4": "gfx950"},
     architecture_prefix="gfx",
     compiler_flags=_compiler_flags,
+    # Linking renames a kernel's shared memory, which moves it. Its registers would then depend on its batch.
+    batch_flags=("--iree-hal-link-executables=false",),
     read_needs=read_gpu_needs,
     instruction_set_of=lambda _: _AMDGPU,
     lacks_types=_lacks_types,

@@ -2,11 +2,9 @@
 
 import argparse
 import contextlib
-import re
 from dataclasses import replace
 
-from generators.errors import InputError, SetupError, unknown
-from generators.suite.versions import release
+from generators.errors import InputError, SetupError
 from runner.cli.checking import warn
 from runner.cli.repro import add_case_arguments
 from runner.compiler.cache import default_folder
@@ -19,7 +17,7 @@ from runner.results.outcome import SkipReason
 from runner.results.result import Result, Status
 from runner.triage.bisection import narrow_down
 from runner.triage.finding import Finder
-from runner.triage.releases import environment_of, published
+from runner.triage.releases import environment_of, published, release_named
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,10 +32,11 @@ def execute(arguments: argparse.Namespace) -> int:
     if settings.iree:
         raise InputError("bisect installs the releases itself, so it takes no --iree")
     # Bad input is refused before anything is downloaded.
-    read_sources([arguments.source], warn)
+    if read_sources([arguments.source], warn)[0].bundle:
+        raise InputError("a bundle is compiled already; name the case by its ID instead")
     Machine(settings, warn)
     versions = published()
-    good, bad = _position(arguments.good, versions), _position(arguments.bad, versions)
+    good, bad = (versions.index(release_named(name, versions)) for name in (arguments.good, arguments.bad))
     if good == bad:
         raise InputError("--good and --bad name the same release")
 
@@ -70,7 +69,8 @@ def _check(source: str, version: str, settings: Settings) -> Result:
     # That a release lacks the target may be the very failure that is pursued.
     machine = Machine(replace(settings, iree=environment), warn, tries_any_target=True)
     with contextlib.closing(Finder(machine)) as finder:
-        result = finder.check_until_failure(select(machine, [source]))[-1].result
+        _, checked = finder.check_until_failure(select(machine, [source]))[-1]
+    result = checked.result
     was_given_up = result.skip and result.skip.reason is SkipReason.NOT_EMULATED
     message = f": {result.message}" if result.failures or was_given_up else ""
     print(f"{version}: {result.shown_as} on {result.place}{message}", flush=True)
@@ -83,10 +83,3 @@ def _shows(result: Result, pursued: Failure) -> bool | None:
         return True
     got_far_enough = result.was_called or not pursued.stage.needs_device
     return False if result.status in (Status.VERIFIED, Status.COMPILED) and got_far_enough else None
-
-
-def _position(name: str, versions: list[str]) -> int:
-    numbers = [release(version) for version in versions]
-    if not re.fullmatch(r"\d+\.\d+(\.\d+)?", name) or release(name) not in numbers:
-        raise unknown("release", name, versions)
-    return numbers.index(release(name))

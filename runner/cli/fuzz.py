@@ -8,20 +8,34 @@ import random
 from pathlib import Path
 
 from generators.errors import InputError
+from generators.files import write_atomically
 from runner.cli.checking import machine_for
 from runner.engine import options
 from runner.engine.job import InEmulator, Placement
 from runner.engine.settings import check_positive
 from runner.results.outcome import Skip
-from runner.triage.fuzz import FINDINGS, Fuzzer
+from runner.system.outputs import Kind, Output, check_outputs
+from runner.triage.fuzz.corpus import Corpus
+from runner.triage.fuzz.fuzzer import FINDINGS, Fuzzer
+from runner.triage.fuzz.summary import count_of_findings, summary_lines, summary_markdown
+
+_LEAST_REDUCE_SECONDS = 120
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     options.add_options(add, options.BUILD, options.DEVICE, options.named("known_failures", "no_emulate"))
     length = parser.add_mutually_exclusive_group()
-    length.add_argument("--seconds", type=float, default=60, metavar="S", help="how long to draw cases (default: 60)")
-    length.add_argument("--cases", type=int, metavar="N", help="draw so many, however long they take")
+    length.add_argument("--seconds", type=float, default=60, metavar="S", help="how long to search (default: 60)")
+    length.add_argument("--cases", type=int, metavar="N", help="check so many, however long they take")
+    add(
+        "--reduce-seconds",
+        type=float,
+        metavar="S",
+        help=f"how long to reduce, after the search (default: half as long, and at least {_LEAST_REDUCE_SECONDS})",
+    )
+    add("--corpus", type=Path, metavar="DIR", help="go on from what is kept here, and add to it")
+    add("--markdown", type=Path, metavar="FILE", help="also write a summary in Markdown")
     add("--seed", type=int, metavar="N", help="gives the same cases again (default: a random one)")
     add("--out", type=Path, metavar="DIR", help="for the findings (default: a new fuzz-TARGET-SEED)")
 
@@ -29,6 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     check_positive("--seconds", arguments.seconds)
     check_positive("--cases", arguments.cases)
+    check_positive("--reduce-seconds", arguments.reduce_seconds)
     if len(arguments.target or ()) != 1:
         raise InputError("fuzz takes exactly one --target")
     machine = machine_for(arguments)
@@ -37,15 +52,33 @@ def execute(arguments: argparse.Namespace) -> int:
     folder = arguments.out or _new_folder(f"fuzz-{str(target).replace(':', '-')}-{seed}")
     if (folder / FINDINGS).exists():
         raise InputError(f"{folder / FINDINGS}: holds earlier findings; choose another --out")
-    fuzzer = Fuzzer(machine, target, seed=seed, folder=folder, say=functools.partial(print, flush=True))
-    print(f"Fuzzing {target} with seed {seed}{_without_device(fuzzer.placement)}", flush=True)
+    corpus = Corpus.open(arguments.corpus, target) if arguments.corpus else Corpus()
+    outputs = [
+        Output("--out", folder / FINDINGS, Kind.RESULTS),
+        Output("--corpus", corpus.path, Kind.REPORT),
+        Output("--markdown", arguments.markdown, Kind.REPORT),
+    ]
+    check_outputs(outputs, machine.settings.input_files)
+    fuzzer = Fuzzer(machine, target, seed=seed, folder=folder, corpus=corpus, say=functools.partial(print, flush=True))
+    title = f"Fuzzing {target} with seed {seed}{_without_device(fuzzer.placement)}"
+    print(title, flush=True)
+
+    def summarize() -> None:
+        if arguments.markdown:
+            write_atomically(arguments.markdown, summary_markdown(fuzzer, title))
+        print("\n".join([*summary_lines(fuzzer), f"{count_of_findings(fuzzer)}, in {folder / FINDINGS}"]))
+
     try:
-        fuzzer.run(math.inf if arguments.cases else arguments.seconds, arguments.cases)
+        fuzzer.run(
+            seconds=math.inf if arguments.cases else arguments.seconds,
+            most_cases=arguments.cases or math.inf,
+            reduce_seconds=arguments.reduce_seconds or max(arguments.seconds / 2, _LEAST_REDUCE_SECONDS),
+        )
     except KeyboardInterrupt:
-        _summarize(fuzzer, folder)
+        summarize()
         raise
-    _summarize(fuzzer, folder)
-    return 1 if fuzzer.bugs else 0
+    summarize()
+    return 1 if fuzzer.bugs.seen else 0
 
 
 def _without_device(placement: Placement) -> str:
@@ -57,11 +90,3 @@ def _without_device(placement: Placement) -> str:
 def _new_folder(stem: str) -> Path:
     names = itertools.chain([stem], (f"{stem}.{number}" for number in itertools.count(1)))
     return next(path for path in map(Path, names) if not path.exists())
-
-
-def _summarize(fuzzer: Fuzzer, folder: Path) -> None:
-    counts = ", ".join(f"{count} {name}" for name, count in fuzzer.tried.most_common())
-    print(f"{fuzzer.tried.total()} cases: {counts}")
-    for bug in fuzzer.bugs:
-        print(f"{bug.hits:4} × {bug.result.id}{'' if bug.is_reduced else ' (not reduced)'}: {bug.result.kind}")
-    print(f"{len(fuzzer.bugs)} new findings, in {folder / FINDINGS}")

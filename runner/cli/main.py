@@ -19,6 +19,10 @@ COMMANDS = {
     "bundle": ("runner.cli.bundle", "compile cases into a file that a GPU host can run"),
     "report": ("runner.cli.report", "merge results into a Markdown summary and an HTML page"),
     "diff": ("runner.cli.diff", "list what changed between two runs"),
+    "compare": (
+        "runner.cli.compare",
+        "list what another compiler, or other flags, change in the same cases",
+    ),
     "known": ("runner.cli.known", "judge results again, propose known failures, and remove stale ones"),
     "repro": ("runner.cli.repro", "write a reproducer that needs only IREE's own tools"),
     "reduce": ("runner.cli.reduce", "shrink a failing case, then write its reproducer"),

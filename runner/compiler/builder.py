@@ -11,7 +11,7 @@ import shlex
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from generators.config import kernel_name
 from generators.files import write_atomically
@@ -66,6 +66,10 @@ class Builder:
     def repertoire(self) -> Repertoire:
         return repertoire_of(self.toolchain)
 
+    def changed(self, **fields: Any) -> "Builder":
+        """With other fields of its toolchain."""
+        return replace(self, toolchain=replace(self.toolchain, **fields))
+
     def build(self, cases: Sequence[Case], apart: Collection[Case]) -> dict[Case, Build]:
         if self.dump_dir:
             for case in cases:
@@ -85,7 +89,7 @@ class Builder:
                 together[kernel.name] = kernel
         for dialect in dict.fromkeys(kernel.dialect for kernel in together.values()):
             batch = [kernel for kernel in together.values() if kernel.dialect == dialect]
-            builds |= self._compile(batch, unmerges=True)
+            builds |= self._compile(batch, as_if_alone=True)
         return {case: builds[kernel] for case, kernel in kernels.items()}
 
     def build_exactly(self, cases: Sequence[Case]) -> dict[Case, Build]:
@@ -97,24 +101,40 @@ class Builder:
     def idle_settings(self, cases: Sequence[Case]) -> tuple[str, ...]:
         return idle_settings(self, cases)
 
-    def _compile(self, kernels: list[_Kernel], *, unmerges: bool = False) -> dict[_Kernel, Build]:
-        """A dispatch that several kernels have is compiled once, to suit them all, and so not as it would be alone.
-
-        With `unmerges`, such kernels are compiled again, apart from each other.
-        """
+    def _compile(self, kernels: list[_Kernel], *, as_if_alone: bool = False) -> dict[_Kernel, Build]:
+        """With `as_if_alone`, the kernels whose code may depend on their batch are compiled again, apart."""
         builds: dict[_Kernel, Build] = {}
         for attempt in self._attempts(kernels, splits=0):
             builds |= attempt.builds
-            merged = _merged_kernels(attempt)
+            again = self._touched_by_batch(attempt)
             if attempt.may_be_cached:
-                self._remember(attempt, but_for=[kernel for each in merged for kernel in each])
-            for others in merged if unmerges and not self.toolchain.stops_at_decisions else ():
-                builds |= self._compile(others)
+                self._remember(attempt, but_for=[kernel for each in again for kernel in each])
+            for others in again if as_if_alone else ():
+                builds |= self._recall(others) or self._compile(others)
         return builds
+
+    def _touched_by_batch(self, attempt: _Attempt) -> list[list[_Kernel]]:
+        """In the batches that they can be compiled in.
+
+        A dispatch that several kernels have is compiled once, to suit them all. And a back end's `batch_flags` are only
+        for kernels of one dispatch.
+        """
+        if len(attempt.kernels) == 1 or self.toolchain.stops_at_decisions:
+            return []
+        compiled = {kernel.name: kernel for kernel, build in attempt.builds.items() if isinstance(build, Compiled)}
+        alone = [kernel for kernel in compiled.values() if self._misfits_batch_flags(attempt.builds[kernel])]
+        calls = read_calls(attempt.output.dumps)
+        merged = sets_that_share_nothing({name: calls.get(name, ()) for name in compiled})
+        apart = ([compiled[name] for name in names if compiled[name] not in alone] for names in merged)
+        return [*([kernel] for kernel in alone), *filter(None, apart)]
+
+    def _misfits_batch_flags(self, build: Build) -> bool:
+        has_several = isinstance(build, Compiled) and build.decided is not None and len(build.decided.dispatches) > 1
+        return has_several and bool(self.toolchain.batch_flags)
 
     def _attempts(self, kernels: list[_Kernel], splits: int) -> list[_Attempt]:
         """A batch that fails is taken apart, until each kernel has a module or has failed alone."""
-        output = self.toolchain.compile(_source(kernels))
+        output = self.toolchain.compile(_source(kernels), is_batch=len(kernels) > 1)
         if output.product is not None or len(kernels) == 1:
             builds = self._read(output, [kernel.name for kernel in kernels])
             by_kernel = {kernel: builds[kernel.name] for kernel in kernels}
@@ -141,12 +161,12 @@ class Builder:
         ]
         # An orderly error does not explain a crash.
         is_explained = any(isinstance(each, Crash) for each in alone) if isinstance(symptom, Crash) else bool(alone)
-        if is_explained or not innocent:
+        if is_explained or not innocent or any(map(self._misfits_batch_flags, builds.values())):
             return attempts
 
         failure = None
         if not diagnostics.was_cut_short(failed.finished):
-            again = self.toolchain.compile(_source(kernels))
+            again = self.toolchain.compile(_source(kernels), is_batch=True)
             if again.finished.status != failed.finished.status:
                 failure = Failure(Stage.COMPILE, symptom, confirmation=Confirmation.NOT_AGAIN)
             elif not alone:
@@ -247,14 +267,6 @@ def _may_be_cached(kernels: Sequence[_Kernel], output: Output, builds: Iterable[
     if output.product is None:
         return diagnostics.is_lasting_error(output.finished)
     return not any(isinstance(build, Compiled) and build.evidence and build.evidence.unreadable for build in builds)
-
-
-def _merged_kernels(attempt: _Attempt) -> list[list[_Kernel]]:
-    """Those that share a dispatch with another, in batches that would share none. One that carries a failure stays."""
-    calls = read_calls(attempt.output.dumps)
-    compiled = {kernel.name: kernel for kernel, build in attempt.builds.items() if isinstance(build, Compiled)}
-    sets = sets_that_share_nothing({name: calls.get(name, ()) for name in compiled})
-    return [[compiled[name] for name in names] for names in sets]
 
 
 def _suspects(kernels: list[_Kernel], output: Output) -> list[_Kernel]:

@@ -1,4 +1,4 @@
-"""Finds the settings of a pipeline that change no code. A flag that a release has stopped heeding is one."""
+"""Finds the settings that change no code. A flag that a release has stopped heeding is one."""
 
 import io
 import zipfile
@@ -24,17 +24,20 @@ def idle_settings(builder: "Builder", cases: Sequence[Case]) -> tuple[str, ...]:
     if not cases:
         return ()
     pipeline, spec = cases[0].pipeline, builder.toolchain.spec
-    idle = []
-    for position, flag in enumerate(pipeline.flags):
-        others = spec._replace(flags=spec.flags[:position] + spec.flags[position + 1 :])
-        if _are_the_same(builder, cases, replace(builder, toolchain=replace(builder.toolchain, spec=others)), cases):
-            idle.append(flag)
+    idle = [flag for flag in pipeline.flags if is_idle_flag(builder, cases, flag)]
     isa = spec.target.instruction_set
     if pipeline.compilation_info and not (isa and isa.pinned_by(pipeline.compilation_info)):
         plain = [replace(case, pipeline=replace(pipeline, compilation_info=None)) for case in cases]
         if _are_the_same(builder, cases, builder, plain):
             idle.append(COMPILATION_INFO)
     return tuple(idle)
+
+
+def is_idle_flag(builder: "Builder", cases: Sequence[Case], flag: str) -> bool:
+    """Whether the modules are the same without one of the builder's flags."""
+    spec = builder.toolchain.spec
+    others = spec._replace(flags=tuple(each for each in spec.flags if each != flag))
+    return _are_the_same(builder, cases, builder.changed(spec=others), cases)
 
 
 def _are_the_same(builder: "Builder", cases: Sequence[Case], other: "Builder", other_cases: Sequence[Case]) -> bool:

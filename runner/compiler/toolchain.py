@@ -40,6 +40,17 @@ class BuildSpec(NamedTuple):
     target: Target
     flags: tuple[str, ...] = ()  # Besides those that select the target.
 
+    def all_flags(self, version: str) -> tuple[str, ...]:
+        """For a compiler of that version."""
+        ours = (*self.target.backend.compiler_flags(self.target.architecture, version), _KEEP_F64)
+        return (*_unless_given(ours, self.flags), *self.flags)
+
+
+def _unless_given(ours: Sequence[str], given: Sequence[str]) -> tuple[str, ...]:
+    """An extra flag replaces ours of the same name, since some may not be given twice."""
+    names = {flag.partition("=")[0] for flag in given}
+    return tuple(flag for flag in ours if flag.partition("=")[0] not in names)
+
 
 class Compiler(NamedTuple):
     binary: Path
@@ -80,11 +91,12 @@ class Toolchain:
 
     @property
     def flags(self) -> tuple[str, ...]:
-        """An extra flag replaces ours of the same name, since some may not be given twice."""
-        target = self.spec.target
-        ours = (*target.backend.compiler_flags(target.architecture, self.compiler.version), _KEEP_F64)
-        given = {flag.partition("=")[0] for flag in self.spec.flags}
-        return (*(flag for flag in ours if flag.partition("=")[0] not in given), *self.spec.flags)
+        return self.spec.all_flags(self.compiler.version)
+
+    @property
+    def batch_flags(self) -> tuple[str, ...]:
+        """Those of the back end for a module of several kernels, but for any that the user has set."""
+        return _unless_given(self.spec.target.backend.batch_flags, self.spec.flags)
 
     @cached_property
     def why_uncached(self) -> str:
@@ -105,7 +117,8 @@ class Toolchain:
     def _identity(self) -> str:
         dumping = dump_flags(self.spec.target, self.spec.flags, Path()), dumped_suffixes(self.spec.target)
         variables = inputs.compiler_variables()
-        return key_of(self.compiler.identity, self.flags, dumping, variables, inputs.host_identity(self.flags))
+        flags = self.flags, self.batch_flags
+        return key_of(self.compiler.identity, flags, dumping, variables, inputs.host_identity(self.flags))
 
     def recall(self, key: str) -> Output | None:
         if self.why_uncached or (entry := self.cache.get(key)) is None:
@@ -118,9 +131,10 @@ class Toolchain:
             plain = output.finished.status, output.finished.output, output.product, output.dumps, output.seconds
             self.cache.put(key, zlib.compress(pickle.dumps(plain), level=1))
 
-    def compile(self, mlir: str) -> Output:
+    def compile(self, mlir: str, *, is_batch: bool = False) -> Output:
         """Raises SetupError if it is the machine or the installation that fails, and not the compiler."""
-        output = self._invoke(mlir, [_TO_DECISIONS] if self.stops_at_decisions else [])
+        stop = [_TO_DECISIONS] if self.stops_at_decisions else []
+        output = self._invoke(mlir, [*stop, *(self.batch_flags if is_batch else ())])
         if output.product is not None:
             return output
         if diagnostics.says_installation_is_broken(output.finished) or (

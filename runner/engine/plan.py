@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
 from generators.config import GemmConfig, kernel_name
@@ -33,10 +32,8 @@ def plan(machine: Machine, jobs: Iterable[Job], *, processes: int, shares_cores:
         by_way.setdefault((job.spec, job.case.pipeline, job.case.config.dialect), []).append(job)
     batches = []
     for (spec, _, _), members in by_way.items():
-        builder = machine.builder(spec)
-        placement = machine.placement_for(builder)
-        if shares_cores:
-            builder = replace(builder, toolchain=replace(builder.toolchain, threads=False))
+        placement = machine.placement_for(machine.builder(spec))
+        builder = machine.builder(spec).changed(threads=not shares_cores)
         is_executed = not isinstance(placement, Skip)
         chunks = chunk(members, lambda job: job.case.config, processes=processes, is_executed=is_executed)
         batches += [Batch(tuple(each), builder, placement) for each in chunks]

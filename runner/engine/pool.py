@@ -2,7 +2,7 @@
 
 import selectors
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from generators.errors import SetupError
@@ -35,7 +35,7 @@ class Pool:
         self._cores = max(size, host.cores())
         self._servers: dict[int, Server] = {}
 
-    def check(self, batches: Iterable[Batch]) -> Iterator[Checked]:
+    def check(self, batches: Iterable[Batch]) -> Generator[Checked, None, None]:
         """Results come as they are ready."""
         busy: dict[int, _Task] = {}
         try:

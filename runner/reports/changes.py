@@ -7,11 +7,11 @@ from runner.reports.overview import cases
 from runner.results.diff import Change, Difference
 
 _MAX_ROWS = 50
-_MAX_TEXT_LINE = 600
+_MAX_TEXT_LINE = 1000
 
 
 def changes_text(differences: Sequence[Difference], notes: Sequence[str]) -> str:
-    lines = [one_line(note) for note in notes]
+    lines = [one_line(note, limit=_MAX_TEXT_LINE) for note in notes]
     for heading, group in _groups(differences):
         lines.append(heading)
         for difference in group:
@@ -29,7 +29,7 @@ def changes_markdown(differences: Sequence[Difference] | None, notes: Sequence[s
         blocks.append(f"**{_verdict(differences)}**")
     blocks += map(prose, notes)
     for heading, group in _groups(differences or ()):
-        rows = ([code(each.id), code(each.target), code(each.detail)] for each in group[:_MAX_ROWS])
+        rows = ([code(each.id), code(each.target), code(each.detail, _MAX_TEXT_LINE)] for each in group[:_MAX_ROWS])
         blocks += [
             f"## {heading}",
             table(["Case", "Target", "Change"], rows),

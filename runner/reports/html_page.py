@@ -9,6 +9,7 @@ from string import Template
 from typing import Any
 
 from runner.reports.overview import LEGEND, STATUS_LABELS, TIMING_COLUMNS, Overview, types_of_case
+from runner.results.reach import Depth
 from runner.results.result import Result
 
 
@@ -34,13 +35,16 @@ def _data(overview: Overview) -> dict[str, Any]:
         "timing_types": [types_of_case(id.partition(".")[0]) for id, *_ in overview.timings],
         "devices": list(overview.devices.items()),
         "grid": [[types, list(map(row.get, overview.devices))] for types, row in overview.grid.items()],
+        "reach": [each._asdict() for each in overview.reach],
+        "depths": list(Depth),
         "sections": [
             {
                 "title": section.title,
                 "is_failure": section.is_failure,
                 "groups": [[name, list(map(_case, results))] for name, results in section.groups],
             }
-            for section in overview.sections
+            for section in (*overview.sections, overview.decisions)
+            if section.groups
         ],
     }
 
@@ -55,7 +59,10 @@ def _case(result: Result) -> dict[str, Any]:
     notes += ["Emulated, not executed on a device"] if result.emulated else []
     notes += [f"Flags: {' '.join(result.flags)}"] if result.flags else []
     notes += [f"Warning: {warning}" for warning in result.warnings]
+    notes += ["A tuning spec matched it"] if result.tuned else []
+    notes += [f"Its share of compiling: {result.compile_seconds:.2f} s"] if result.compile_seconds else []
     details = {
+        "decisions": [str(dispatch) for dispatch in result.codegen or ()],
         "messages": list(filter(None, messages)),
         "notes": notes,
         "rerun": result.rerun,

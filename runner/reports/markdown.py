@@ -1,10 +1,11 @@
 """The job summary: all the counts, and a few cases of each cause."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from runner.reports.markup import code, code_block, document, left_out, prose, table
 from runner.reports.overview import LEGEND, STATUS_LABELS, TIMING_COLUMNS, Overview, Section, cases
+from runner.results.reach import Reached
 from runner.results.result import Result, Shown
 
 _MAX_GROUPS = 30
@@ -35,6 +36,10 @@ def _blocks(overview: Overview) -> Iterator[str]:
             rows.append([types, *(_counts(row.get(target, Counter()), "<br>") for target in overview.devices)])
         yield table(["Operands/accumulator/result", *map(code, overview.devices)], rows)
         yield LEGEND
+    if overview.reach:
+        yield "## Pipelines and intrinsics"
+        reach = ([code(each.target), _depths(each.pipelines), _depths(each.intrinsics)] for each in overview.reach)
+        yield table(["Target", "Pipelines", "Intrinsics"], reach)
     for section in overview.sections:
         yield f"## {section.title} ({section.size:,})"
         yield from _failures(section) if section.is_failure else _reasons(section)
@@ -50,6 +55,10 @@ def _counts(counts: Counter[Shown], separator: str) -> str:
     return separator.join(
         f"{sign} {counts[status]:,} {word}" for status, (sign, word) in STATUS_LABELS.items() if counts[status]
     )
+
+
+def _depths(reached: Sequence[Reached]) -> str:
+    return ", ".join(f"{count} {depth}" for depth, count in Counter(each.depth for each in reached).items())
 
 
 def _failures(section: Section) -> Iterator[str]:

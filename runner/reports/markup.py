@@ -22,17 +22,17 @@ def prose(text: str, limit: int = _MAX_LINE) -> str:
     return _MARKUP.sub(r"\\\g<0>", one_line(text, limit))
 
 
-def code(text: str) -> str:
-    line = one_line(text)
+def code(text: str, limit: int = _MAX_LINE) -> str:
+    line = one_line(text, limit)
     if line and "`" not in line:
         return f"`{line}`"
     fence = _fence(line, shortest=1)
     return f"{fence} {line} {fence}"
 
 
-def code_block(text: str) -> str:
+def code_block(text: str, language: str = "") -> str:
     fence = _fence(text, shortest=3)
-    return f"{fence}\n{text}\n{fence}"
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def _fence(text: str, shortest: int) -> str:

@@ -3,13 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 from generators.config import GemmConfig, spell_types
 from generators.errors import InputError
 from runner.reports.causes import cause_of
 from runner.results.failure import gist
 from runner.results.idle_pipelines import idle_pipelines
+from runner.results.reach import Reach, reach
 from runner.results.result import Result, Shown, Status
 from runner.results.run import Run
 from runner.results.timing import Timing
@@ -55,6 +56,8 @@ class Overview:
     devices: dict[str, str]  # For each target: what it was executed on, or "not executed".
     grid: dict[str, dict[str, Counter[Shown]]]  # By types, then target. The last row is the sum.
     sections: list[Section]
+    reach: list[Reach]
+    decisions: Section  # Every case that has any, by its pipelines and intrinsics.
     timings: list[tuple[str, ...]]
 
 
@@ -72,6 +75,8 @@ def overview(run: Run, title: str, gaps: Sequence[str] = (), not_executed: Itera
         devices=_devices(results),
         grid=_grid(results),
         sections=_sections(results),
+        reach=reach(run),
+        decisions=Section("Decisions", _grouped(results, _paths)),
         timings=[_timing_row(result, result.timing) for result in results if result.timing],
     )
 
@@ -162,13 +167,21 @@ def _grid(results: Sequence[Result]) -> dict[str, dict[str, Counter[Shown]]]:
     return {types: dict(rows[types]) for types in sorted(rows)} | {"All types": dict(total)}
 
 
+def _grouped(results: Sequence[Result], keys: Callable[[Result], Iterable[str]]) -> list[tuple[str, list[Result]]]:
+    groups = defaultdict(list)
+    for result in results:
+        for key in dict.fromkeys(keys(result)):
+            groups[key].append(result)
+    return sorted(groups.items(), key=lambda group: (-len(group[1]), group[0]))
+
+
+def _paths(result: Result) -> list[str]:
+    paths = dict.fromkeys(dispatch.path for dispatch in result.codegen or ())
+    return [", ".join(paths)] if paths else []
+
+
 def _sections(results: Sequence[Result]) -> list[Section]:
-    def grouped(keys: Callable[[Result], Iterable[str]]) -> list[tuple[str, list[Result]]]:
-        groups = defaultdict(list)
-        for result in results:
-            for key in dict.fromkeys(keys(result)):
-                groups[key].append(result)
-        return sorted(groups.items(), key=lambda group: (-len(group[1]), group[0]))
+    grouped = partial(_grouped, results)
 
     def reasons(status: Shown) -> Callable[[Result], Iterable[str]]:
         return lambda result: _reasons(result) if result.shown_as is status and not result.fails_run else ()

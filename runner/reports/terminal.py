@@ -13,9 +13,9 @@ _BAR_WIDTH = 24
 _CLEAR_LINE = "\r\x1b[K"
 
 
-def describe(result: Result) -> str:
-    """All that a person needs to act on a result that fails the run."""
-    lines = [result.message]
+def describe(result: Result, message: str = "") -> str:
+    """All that a person needs to act on a result that fails the run. `message` takes the place of its own."""
+    lines = [message or result.message]
     reported = None if result.stale_entries else result.failure
     others = [failure for failure in result.failures if failure is not reported]
     lines += [f"also at stage {failure.stage}: {failure.message}" for failure in others if not failure.pattern]

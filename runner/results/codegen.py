@@ -17,6 +17,10 @@ class Decisions:
     shared_memory: int | None = None  # Bytes.
 
     @property
+    def path(self) -> str:
+        return " with ".join(filter(None, (self.pipeline, self.intrinsic)))
+
+    @property
     def facts(self) -> dict[str, str]:
         """In words, by what each is called."""
         tiles = {f"{level} tile": _spelled(sizes) for level, sizes in (self.tile_sizes or {}).items()}

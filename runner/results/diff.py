@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
+from runner.results.codegen import changed_facts, spills
 from runner.results.failure import Stage
 from runner.results.result import Result, Status
 
@@ -19,17 +20,25 @@ class Change(Enum):
     NO_LONGER_EXECUTED = "No longer executed", True
     NO_LONGER_EMULATED = "No longer emulated", True
     OFF_MATRIX_INSTRUCTIONS = "No longer on matrix instructions", True
+    SPILLS = "New spills", True
     SLOWER = "Slower", True
     FIXED = "Fixed", False
+    PRICE_OF_A_FIX = "What a fix cost", False
     FAILING_DIFFERENTLY = "Failing differently", False
     STATUS = "Other changes of status", False
     OTHER_DEVICE = "Timed on another device, so not compared", False
+    TUNED = "Matched by a tuning spec", False
+    UNTUNED = "No longer matched by a tuning spec", False
+    DECISIONS = "Decisions changed", False
     CODE = "Emitted code changed", False
     NEW = "New cases", False
 
     def __init__(self, title: str, is_regression: bool) -> None:
         self.title = title
         self.is_regression = is_regression
+
+
+CHANGES_OF_CODE = (Change.DECISIONS, Change.CODE)
 
 
 @dataclass(frozen=True)
@@ -70,7 +79,11 @@ def _changes(old: Result | None, new: Result | None) -> Iterator[tuple[Change, s
     if old and new:
         if change := _change_of_status(old, new):
             yield change, f"{_state(old)} -> {_state(new)}{_why(new)}"
-        yield from _changes_of_kernel(old, new)
+        for change, detail in _changes_of_kernel(old, new):
+            if change.is_regression and _is_mended(old, new):  # A wrong kernel sets no standard for a right one.
+                yield Change.PRICE_OF_A_FIX, f"{change.title.lower()}: {detail}"
+            else:
+                yield change, detail
     elif old:
         yield Change.MISSING, f"was {_state(old)}"
     elif new and new.status is Status.FAILED:
@@ -98,6 +111,11 @@ def _change_of_status(old: Result, new: Result) -> Change | None:
     return None
 
 
+def _is_mended(old: Result, new: Result) -> bool:
+    """At some stage, though it may still fail at another."""
+    return any(_reached(new, stage, like=old) for stage in _failing_stages(old) - _failing_stages(new))
+
+
 def _failing_stages(result: Result) -> set[Stage]:
     """An unexpected pass at one stage may still have a known failure at another."""
     return {failure.stage for failure in result.failures}
@@ -119,7 +137,24 @@ def _changes_of_kernel(old: Result, new: Result) -> Iterator[tuple[Change, str]]
             yield Change.OTHER_DEVICE, f"{old.device} -> {new.device}"
         elif new.timing.is_slower_than(old.timing):
             yield Change.SLOWER, f"{before:,.1f} us -> {after:,.1f} us, {after / before:.2f} times as long"
-    if old.code_hash and new.code_hash and old.code_hash != new.code_hash:
+    yield from _changes_of_code(old, new)
+
+
+def _changes_of_code(old: Result, new: Result) -> Iterator[tuple[Change, str]]:
+    """Results of gemmcheck 0.1 have no decisions, and nor has a case that did not compile."""
+    if new.tuned and not (old.tuned and old.flags == new.flags):
+        yield Change.TUNED, "its decisions are as before" if old.codegen == new.codegen else "its decisions changed"
+    elif old.tuned and not new.tuned and new.codegen is not None:
+        yield Change.UNTUNED, "the compiler chose for itself"
+    changed = ""
+    if old.codegen is not None and new.codegen is not None:
+        before, after = spills(old.codegen), spills(new.codegen)
+        if before is not None and after is not None and after > before:
+            yield Change.SPILLS, f"{before} -> {after} spilled registers"
+        changed = "; ".join(changed_facts(old.codegen, new.codegen))
+    if changed:
+        yield Change.DECISIONS, changed
+    elif old.code_hash and new.code_hash and old.code_hash != new.code_hash:
         yield Change.CODE, f"{old.code_hash[:12]} -> {new.code_hash[:12]}"
 
 

@@ -54,7 +54,8 @@ def judge(outcome: Outcome, known_failures: Sequence[KnownFailure]) -> Result:
     lacks_device = _lacks_required_device(outcome)
     not_executed = f"not executed: {outcome.skip.text}" if outcome.skip else "not executed"
     if outcome.failures:
-        excuses = _excuses(outcome, entries)
+        found = (excuse for failure in outcome.failures for excuse in excuses_for(failure, outcome, entries))
+        excuses = tuple(dict.fromkeys(found))
         known = Result(
             **facts,
             status=Status.KNOWN_FAILURE,
@@ -90,13 +91,10 @@ def _excusing(failure: Failure, outcome: Outcome, entries: Sequence[KnownFailure
     ]
 
 
-def _excuses(outcome: Outcome, entries: Sequence[KnownFailure]) -> tuple[Excuse, ...]:
-    excuses = (
-        Excuse(entry.name, entry.reason, entry.upstream, entry.signature.caveat(failure))
-        for failure in outcome.failures
-        for entry in _excusing(failure, outcome, entries)
-    )
-    return tuple(dict.fromkeys(excuses))
+def excuses_for(failure: Failure, outcome: Outcome, known_failures: Sequence[KnownFailure]) -> list[Excuse]:
+    """For one of the outcome's failures. Empty if it is news."""
+    entries = _excusing(failure, outcome, [entry for entry in known_failures if entry.scope.covers(outcome)])
+    return [Excuse(entry.name, entry.reason, entry.upstream, entry.signature.caveat(failure)) for entry in entries]
 
 
 def _was_disproved(entry: KnownFailure, outcome: Outcome) -> bool:

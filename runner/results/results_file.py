@@ -16,7 +16,7 @@ FORMAT = 1
 _LARGEST_FILE = 1 << 30
 _VERDICT_KEYS = ("id", "target", "status", "stage", "message")  # They come first on a line.
 _TIMING_FIGURES = ("median_us", "spread", "tflops", "gigabytes_per_second", "arithmetic_intensity")
-_OPTIONAL_ENVIRONMENT_KEYS = ("parts", "seed", "tried")
+_OPTIONAL_ENVIRONMENT_KEYS = ("parts", "seed", "tried", "screened", "new_decisions")
 
 
 def result_to_line(result: Result) -> str:

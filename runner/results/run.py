@@ -61,8 +61,11 @@ class Environment(Scope):
     repertoires: dict[str, Repertoire] = field(default_factory=dict)  # By target.
 
     parts: tuple[Part, ...] | None = None  # Only after `gemmcheck report`.
-    seed: int | None = None  # Only for `gemmcheck fuzz`, as is the count of the cases tried, by status.
-    tried: dict[str, int] | None = None
+    # Only for `gemmcheck fuzz`.
+    seed: int | None = None
+    tried: dict[str, int] | None = None  # The cases that were checked, by status.
+    screened: int | None = None
+    new_decisions: int | None = None
 
 
 @dataclass(frozen=True)

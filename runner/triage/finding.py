@@ -1,30 +1,35 @@
 """A failing job, and the means to try variations of it."""
 
+import contextlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from generators.errors import InputError
+from generators.suite.case import Pipeline
+from generators.suite.pin_block import PinnedId
+from runner.backends.targets import Target
 from runner.compiler.build import Build, Compiled
-from runner.compiler.builder import Builder
 from runner.device.executor import DeviceError
 from runner.engine.checker import Checker
-from runner.engine.job import Batch, Checked, InEmulator, Job, Placement
+from runner.engine.job import Batch, Checked, InEmulator, Job
 from runner.engine.machine import Machine
 from runner.engine.stages import as_kernel, contract_of
 from runner.engine.terms import Terms
 from runner.engine.work import Work
 from runner.oracle.kernel import Kernel
-from runner.oracle.trials import Trial
 from runner.results.failure import Failure, Hazard, WrongValues
 from runner.results.judge import unexcused
 from runner.results.outcome import Skip
 from runner.results.result import Result
 from runner.triage import values
+from runner.triage.witness import Witness
 
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
     job: Job
     machine: Machine
+    batch: Batch  # Of that job alone.
     build: Build | None
     result: Result
     failure: Failure  # The one of the result's that is being pursued.
@@ -39,12 +44,10 @@ class Finding:
         return self.result.emulated and self.failure.stage.needs_device
 
     @property
-    def builder(self) -> Builder:
-        return self.machine.builder(self.job.spec)
-
-    @property
-    def placement(self) -> Placement:
-        return self.machine.placement_for(self.builder)
+    def names_for_host(self) -> Sequence[str]:
+        """Empty unless its target is whatever the host is."""
+        target, needs = self.job.target, self.batch.source.needs
+        return target.backend.names_for_host(target.architecture, needs) if needs else ()
 
 
 class Finder:
@@ -63,59 +66,88 @@ class Finder:
     def close(self) -> None:
         self._checker.close()
 
-    def check(self, job: Job) -> Checked:
-        """Raises InputError if the compiler refuses the job's flags."""
-        builder = self.machine.builder(job.spec)
-        (checked,) = self._checker.check(Batch((job,), builder, self.machine.placement_for(builder)))
-        return checked
-
     def find(self, job: Job, like: Failure) -> Finding | None:
-        """The job's failure of that kind, be it known or not."""
-        checked = self.check(job)
+        """The job's failure of that kind, be it known or not. Raises InputError if the compiler refuses its flags."""
+        batch = self._compiled_here(job)
+        (checked,) = self._checker.check(batch)
         failure = next((each for each in checked.result.failures if each.is_like(like)), None)
-        return self._finding(checked, failure) if failure else None
+        return self._finding(batch, checked, failure) if failure else None
 
-    def check_until_failure(self, work: Work) -> list[Checked]:
+    def check_until_failure(self, work: Work) -> list[tuple[Batch, Checked]]:
         """The one case that was named, on each target up to the first where it fails."""
         if len(ids := {job.case.id for job in work.jobs}) > 1:
             raise InputError(f"{len(ids)} cases are selected; name one by its ID, or add --only ID")
-        if any(job.bundle for job in work.jobs):
-            raise InputError("a bundle holds no MLIR; name the case by its ID instead")
         tried = []
         for job in work.jobs:
-            tried.append(self.check(job))
-            if tried[-1].result.failures:
+            (batch,) = work.plan([job], processes=1, shares_cores=False)
+            (checked,) = self._checker.check(batch)
+            tried.append((batch, checked))
+            if checked.result.failures:
                 break
         return tried
 
     def first_finding(self, work: Work) -> Finding:
+        """One in a bundle stays there, unless this machine's compiler has the same bug."""
         tried = self.check_until_failure(work)
-        if failure := tried[-1].result.failure:
-            return self._finding(tried[-1], failure)
-        verdicts = ", ".join(f"{each.result.shown_as} on {each.job.target}" for each in tried)
-        case_id = work.jobs[0].case.id
-        raise InputError(f"{case_id} does not fail: it is {verdicts}. Are --target and --compile-flag right?")
+        batch, last = tried[-1]
+        if (failure := last.result.failure) is None:
+            verdicts = ", ".join(f"{each.result.shown_as} on {each.job.target}" for _, each in tried)
+            case_id = last.job.case.id
+            raise InputError(f"{case_id} does not fail: it is {verdicts}. Are --target and --compile-flag right?")
+        if last.job.bundle and self.machine.installation.compiler:
+            with contextlib.suppress(InputError):  # It may not know the bundle's target or flags.
+                if found := self.find(self._unbundled(last.job), failure):
+                    return found
+        return self._finding(batch, last, failure)
 
-    def failing_trial(self, finding: Finding) -> Trial | None:
-        """The operands on which it goes wrong. None for a failure that comes before any are needed."""
+    def on_named_target(self, finding: Finding) -> Finding:
+        """`host` means another CPU to whoever reads a report. So this looks for a named one that shows the bug."""
+        for name in finding.names_for_host:
+            job = replace(finding.job, target=Target.parse(f"{finding.job.target.backend.name}:{name}"))
+            if job.bundle:  # Nothing can be tried, but the bundle may say what its compiler took the host for.
+                needs = finding.batch.source.needs
+                return replace(finding, job=job) if needs and needs.model and name.startswith(needs.model) else finding
+            with contextlib.suppress(InputError):
+                if (found := self.find(job, finding.failure)) and found.is_news == finding.is_news:
+                    return found
+        return finding
+
+    def witness(self, finding: Finding, *, simplest: bool) -> Witness | None:
+        """A call that goes wrong. None for a failure that comes before any operands are needed."""
         config, contract = finding.job.case.config, contract_of(finding.result, self.machine.settings)
         failure = finding.failure
         if isinstance(failure.symptom, Hazard):  # Any operands have it, but a GPU can show it only by wrong values.
             failure = next((each for each in finding.result.failures if isinstance(each.symptom, WrongValues)), failure)
-        return values.failing_trial(config, contract, failure, lambda: self._fresh_kernel(finding))
+        found = values.first_witness(config, contract, failure, lambda: self._fresh_kernel(finding))
+        if found and simplest:
+            return values.simplify(found, finding.failure, lambda: self._fresh_kernel(finding))
+        return found
 
-    def simplest_trial(self, finding: Finding) -> Trial | None:
-        trial = self.failing_trial(finding)
-        return trial and values.simplify(trial, finding.failure, lambda: self._fresh_kernel(finding))
+    def _compiled_here(self, job: Job) -> Batch:
+        builder = self.machine.builder(job.spec)
+        return Batch((job,), builder, self.machine.placement_for(builder))
 
-    def _finding(self, checked: Checked, failure: Failure) -> Finding:
+    def _unbundled(self, job: Job) -> Job:
+        """Its pipeline's flags are among its own. A pin keeps its name, which is all that it takes to run it again."""
+        case = replace(job.case, origin="", pipeline=Pipeline(compilation_info=job.case.pipeline.compilation_info))
+        if pinned := PinnedId.named(case.config, job.case.pipeline.name):
+            for each in pinned.cases(self.machine.offer(job.target), job.target.names):
+                case = replace(case, pipeline=each.pipeline)
+        return replace(job, case=case, bundle=None)
+
+    def _finding(self, batch: Batch, checked: Checked, failure: Failure) -> Finding:
         return Finding(
-            job=checked.job, machine=self.machine, build=checked.build, result=checked.result, failure=failure
+            job=checked.job,
+            machine=self.machine,
+            batch=batch,
+            build=checked.build,
+            result=checked.result,
+            failure=failure,
         )
 
     def _fresh_kernel(self, finding: Finding) -> Kernel:
         """In a new worker, where no earlier call has left anything in memory."""
-        build, placement = finding.build, finding.placement
+        build, placement = finding.build, finding.batch.placement
         if not isinstance(build, Compiled) or isinstance(placement, Skip):
             raise TypeError(f"a failure at stage {finding.failure.stage} has no kernel to call")
         if isinstance(placement, InEmulator):

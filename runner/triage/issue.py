@@ -1,19 +1,26 @@
-"""A reproducer's `issue.md`: the report to paste."""
+"""A reproducer's `issue.md`: the report to paste. It speaks of the reproducer's own MLIR and operands."""
 
 import platform
 import re
-import shlex
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from generators.config import spell_types
+from runner.compiler.diagnostics import SOURCE_NAME
 from runner.oracle.numbers import Array
 from runner.oracle.trials import Trial
-from runner.results.failure import ChangedInput, Failure, Hazard, Stage
+from runner.reports.markup import code, code_block, table
+from runner.results.failure import ChangedInput, Crash, Failure, Hazard, Stage, WrongValues
+from runner.results.judge import excuses_for
+from runner.results.known_failures import BUILT_IN_FILE, read_known_failures
+from runner.results.resemblance import resemblances
 from runner.triage.finding import Finding
+from runner.triage.script import MLIR_FILE, MOST_VALUES_SHOWN
+from runner.triage.witness import Witness
 
-_MOST_VALUES_SHOWN = 64
 _LONG_CONSTANT = re.compile(r'dense<"0x\w{8192,}">')
+_MOST_FRAMES = 8
 
 _TITLES = {
     Stage.COMPILE: "does not compile",
@@ -28,68 +35,117 @@ _EMULATED = (
     "kernels, which `--iree-hal-dump-executable-intermediates-to=DIR` writes out. So it is not a fault of LLVM's back "
     "end or of a driver. `run.sh` needs a real GPU. Without one, this shows it:"
 )
+_FROM_A_BUNDLE = "It was found in a module that was compiled elsewhere. The compile below has not been tried."
 _ONLY_VALUES = "It checks the values, which a GPU may get right in spite of this bug."
 
 
-def issue_text(finding: Finding, trial: Trial | None, mlir: str, flags: tuple[str, ...]) -> str:
+def issue_text(finding: Finding, witness: Witness | None, mlir: str, commands: Sequence[str]) -> str:
     config, failure = finding.job.case.config, finding.failure
     promise = _ONLY_VALUES if failure.may_be_hidden else "It exits with 0 once the bug is mended."
-    command = finding.result.rerun + ("" if "--known-failures" in finding.result.rerun else " --known-failures none")
+    rerun = finding.result.rerun + ("" if "--known-failures" in finding.result.rerun else " --known-failures none")
+    cause = finding.result.cause if failure.stage.needs_device else ""
     sections = [
         f"# {config.M}x{config.N}x{config.K} {spell_types(config)} matmul {_what(failure)} on {finding.job.target}",
         "## What happens",
-        _fenced(f"{failure.message}\n{finding.result.cause}"),
-        *(_values(trial) if trial and failure.stage is Stage.CHECK else []),
-        *(["## How it was found", _EMULATED, _fenced(command, "sh")] if finding.is_emulated else []),
+        code_block(what_happens(finding, witness)),
+        *([f"The cause, as far as the values show it: {cause}."] if cause else []),
+        *_stack(failure),
+        *(_values(witness) if witness and witness.wrong else []),
+        *(["## How it was found", _EMULATED, code_block(rerun, "sh")] if finding.is_emulated else []),
         "## Steps to reproduce",
-        f"Run `sh run.sh` in the attached folder. {promise} It compiles this:",
-        _fenced(_LONG_CONSTANT.sub("dense<see repro.mlir>", mlir), "mlir"),
-        _fenced(shlex.join(["iree-compile", "repro.mlir", *flags, "-o", "repro.vmfb"]), "sh"),
+        *([_FROM_A_BUNDLE] if finding.job.bundle else []),
+        f"With this as `{MLIR_FILE}`:",
+        code_block(_LONG_CONSTANT.sub(f"dense<see {MLIR_FILE}>", mlir).rstrip(), "mlir"),
+        code_block("\n".join(commands), "sh"),
+        f"`sh run.sh` in the attached folder does the same, and has any file that is named here. {promise}",
+        *_decisions(finding),
+        "## Is it known?",
+        _knowledge(finding),
         "## Versions",
         _versions(finding),
     ]
     return "\n\n".join(sections) + "\n"
 
 
+def what_happens(finding: Finding, witness: Witness | None) -> str:
+    failure = finding.failure
+    if isinstance(failure.symptom, WrongValues) and witness and witness.wrong:
+        lines = [each.message for each in witness.wrong] + ([failure.repeats.message] if failure.repeats else [])
+    else:
+        lines = [failure.message.replace(SOURCE_NAME, MLIR_FILE)]
+    return "\n".join(lines)
+
+
 def _what(failure: Failure) -> str:
-    if isinstance(failure.symptom, Hazard):
-        return f"breaks a rule of the GPU ({failure.kind})"
-    return "overwrites an input" if isinstance(failure.symptom, ChangedInput) else _TITLES[failure.stage]
+    match failure.symptom:
+        case Hazard():
+            return f"breaks a rule of the GPU ({failure.kind})"
+        case ChangedInput():
+            return "overwrites an input"
+        case Crash() if failure.stage is Stage.COMPILE:
+            return "crashes the compiler"
+        case _:
+            return _TITLES[failure.stage]
+
+
+def _stack(failure: Failure) -> list[str]:
+    if not isinstance(failure.symptom, Crash) or not failure.symptom.frames:
+        return []
+    frames = (f"#{number} {name}" for number, name in enumerate(failure.symptom.frames[:_MOST_FRAMES]))
+    return ["The top of its stack:", code_block("\n".join(frames))]
+
+
+def _values(witness: Witness) -> Iterator[str]:
+    rows = [
+        [code(element.name), str(element.number), element.actual, element.expected]
+        for result in witness.wrong
+        for element in result.first
+    ]
+    yield table(["Element", "Number in `run.sh`", "Actual", "Expected"], rows)
+    lines = [f"{tensor.name} = {_shown(array)}" for _, tensor, array in witness.trial.passed()]
+    for part, result in zip(witness.trial.parts, witness.results, strict=True):
+        lines += [f"actual = {_shown(result)}", f"expected = {_shown(part.expected_result())}"]
+    yield f"{_why_it_is_known(witness.trial)} the right result is known."
+    yield code_block("\n".join(lines))
+
+
+def _why_it_is_known(trial: Trial) -> str:
+    if trial.pattern == "realistic":
+        return "With any order of summation,"
+    if not all(part.draw.is_proved for part in trial.parts):
+        return "Each sum is exact in any order, or is held to the worst case of any order, so"
+    return "No sum of these operands rounds, in any order, so"
+
+
+def _shown(array: Array) -> str:
+    if array.size > MOST_VALUES_SHOWN:
+        return f"({array.size:,} values)"
+    return re.sub(r"\.0\b", "", str(array.astype(np.float64).tolist()))
+
+
+def _decisions(finding: Finding) -> list[str]:
+    lines = [f"- {dispatch}" for dispatch in finding.result.codegen or ()]
+    return ["## What the compiler decided", "\n".join(lines)] if lines else []
+
+
+def _knowledge(finding: Finding) -> str:
+    """The built-in list counts even if it was turned off, as it is to see a known failure as a failure."""
+    entries = list(dict.fromkeys([*finding.machine.known_failures, *read_known_failures([BUILT_IN_FILE])]))
+    if excuses := excuses_for(finding.failure, finding.result, entries):
+        return "\n\n".join(f"Yes, gemmcheck lists it as known failure {excuse}" for excuse in excuses)
+    alike = [f"It {each}." for each in resemblances(finding.result, finding.failure, entries)]
+    return "\n\n".join(["No, it is not among gemmcheck's known failures.", *alike])
 
 
 def _versions(finding: Finding) -> str:
-    result, runtime = finding.result, finding.machine.installation.runtime
+    result, runtime, needs = finding.result, finding.machine.installation.runtime, finding.batch.source.needs
     facts = {
         "Compiler": result.iree,
         "Runtime": runtime.label if runtime else "none",
         "Device": "none: it was emulated" if finding.is_emulated else result.device or "not needed",
         "Host": f"{platform.system()} {platform.machine()}",
-        "The target's features": " ".join(result.features or ()) or "unknown",
         "gemmcheck case": f"`{result.id}`",
     }
+    if needs and finding.names_for_host:
+        facts["The host's features, as no named CPU shows it"] = " ".join(needs.features)
     return "\n".join(f"- {name}: {value}" for name, value in facts.items())
-
-
-def _values(trial: Trial) -> list[str]:
-    """The reproducer's own operands, which may be simpler than those of the message."""
-    lines = []
-    for part in trial.parts:
-        for tensor, array in zip(part.tensors.arguments, part.arguments, strict=True):
-            lines.append(f"{tensor.name} = {_shown(array)}")
-        lines.append(f"expected = {_shown(part.expected_result())}")
-    if trial.pattern == "realistic":
-        why = "With any order of summation,"
-    elif not all(part.draw.is_proved for part in trial.parts):
-        why = "Each sum is exact in any order, or is held to the worst case of any order, so"
-    else:
-        why = "No sum of these operands rounds, in any order, so"
-    return [f"{why} the right result is known. The reproducer uses:", _fenced("\n".join(lines))]
-
-
-def _shown(array: Array) -> object:
-    return array.astype(np.float64).tolist() if array.size <= _MOST_VALUES_SHOWN else "(see its .bin file)"
-
-
-def _fenced(text: str, language: str = "") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text.rstrip()}\n{fence}"

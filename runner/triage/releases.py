@@ -2,9 +2,10 @@
 
 import re
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
-from generators.errors import SetupError
+from generators.errors import SetupError, unknown
 from generators.suite.versions import release
 from runner.system.pip import PIP, install_once, output_of
 
@@ -15,6 +16,15 @@ def published() -> list[str]:
     """Those that have both a compiler and a runtime, oldest first."""
     versions = _listed("iree-base-compiler") & _listed("iree-base-runtime")
     return sorted((version for version in versions if release(version) >= release(OLDEST)), key=release)
+
+
+def release_named(name: str, versions: Sequence[str]) -> str:
+    """`3.4` is `3.4.0`."""
+    if re.fullmatch(r"\d+\.\d+(\.\d+)?", name):
+        for version in versions:
+            if release(version) == release(name):
+                return version
+    raise unknown("release", name, versions)
 
 
 def _listed(package: str) -> set[str]:

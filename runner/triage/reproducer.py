@@ -21,7 +21,15 @@ from runner.results.failure import ChangedInput, Timeout, Violation
 from runner.triage.accepted import accepted_words
 from runner.triage.finding import Finding
 from runner.triage.issue import issue_text
-from runner.triage.script import as_found_by_emulation, audit_script, compile_script, execution_script
+from runner.triage.script import (
+    MLIR_FILE,
+    Execution,
+    as_found_by_emulation,
+    audit_steps,
+    compile_steps,
+    execution_steps,
+)
+from runner.triage.witness import Witness
 
 FORMAT = 1
 _RECORD = "repro.json"
@@ -31,19 +39,22 @@ Files = dict[str, str | bytes]
 
 
 @np.errstate(all="ignore")
-def write_reproducer(folder: Path, finding: Finding, trial: Trial | None) -> list[Path]:
+def write_reproducer(folder: Path, finding: Finding, witness: Witness | None) -> list[Path]:
     """In place of an earlier one. Returns the copies that were kept of its edited files."""
     job, symptom = finding.job, finding.failure.symptom
-    flags, files = _with_own_files(finding.builder.toolchain.flags)
+    flags, files = _with_own_files(job.spec.all_flags(finding.result.iree))
     timeout = symptom.seconds if isinstance(symptom, Timeout) else None
-    files["repro.mlir"] = job.case.mlir
-    if trial:
-        files |= _execution_files(finding, trial, flags, timeout)
+    files[MLIR_FILE] = job.case.mlir
+    if witness:
+        execution, data = _execution(finding, witness.trial)
+        files |= data
+        steps = execution_steps(flags, execution, timeout)
     elif isinstance(symptom, Violation) and (isa := job.target.instruction_set):
-        files["run.sh"] = audit_script(flags, isa, symptom)
+        steps = audit_steps(flags, isa, symptom)
     else:
-        files["run.sh"] = compile_script(flags, timeout)
-    files["issue.md"] = issue_text(finding, trial, str(files["repro.mlir"]), flags)
+        steps = compile_steps(flags, timeout)
+    files["run.sh"] = as_found_by_emulation(steps.script, finding.failure) if finding.is_emulated else steps.script
+    files["issue.md"] = issue_text(finding, witness, str(files[MLIR_FILE]), steps.commands)
 
     contents = {name: _encoded(content) for name, content in files.items()}
     record = {
@@ -100,7 +111,7 @@ def _may_take_a_folder(flag_name: str) -> bool:
     return flag_name.endswith(("-from", "-to", "-dir", "-path", "-paths"))
 
 
-def _execution_files(finding: Finding, trial: Trial, flags: tuple[str, ...], timeout: float | None) -> Files:
+def _execution(finding: Finding, trial: Trial) -> tuple[Execution, Files]:
     config, symptom = finding.job.case.config, finding.failure.symptom
     tensors, function = signature(config), kernel_name(config)
     files: Files = {}
@@ -113,27 +124,22 @@ def _execution_files(finding: Finding, trial: Trial, flags: tuple[str, ...], tim
         position, number = symptom.position, len(tensors.results)
         words = bits_of(trial.arguments[position]).ravel()
         width = 2 * words.itemsize
-        files["repro.mlir"] = finding.job.case.mlir + _input_returner(config, position)
+        files[MLIR_FILE] = finding.job.case.mlir + _input_returner(config, position)
         files[f"expected{number}.bin"] = files[f"input{position}.bin"]
         files[f"accepted{number}.txt"] = "".join(f"{word:0{width}x} {word:0{width}x}\n" for word in words.tolist())
         tensors = Signature(tensors.arguments, (*tensors.results, tensors.arguments[position]))
         function = _INPUT_RETURNER
-    script = execution_script(
-        flags, device=_device(finding), function=function, tensors=tensors, timeout=timeout, qemu_cpu=_qemu_cpu(finding)
-    )
-    if finding.is_emulated:
-        script = as_found_by_emulation(script, finding.failure)
-    return files | {"run.sh": script}
+    return Execution(_device(finding), function, tensors, trial.arguments, _qemu_cpu(finding)), files
 
 
 def _qemu_cpu(finding: Finding) -> str:
-    placement, needs = finding.placement, finding.builder.needs
+    placement, needs = finding.batch.placement, finding.batch.source.needs
     return qemu.cpu_model(needs) if needs and isinstance(placement, OnDevices) and placement.runtime.launcher else ""
 
 
 def _device(finding: Finding) -> str:
     """The driver alone where that will do. Another of the host's devices may not fit the module."""
-    backend, placement = finding.job.target.backend, finding.placement
+    backend, placement = finding.job.target.backend, finding.batch.placement
     has_others = len(finding.machine.devices(backend).devices) > 1 or bool(finding.machine.settings.device)
     return placement.device.uri if has_others and isinstance(placement, OnDevices) else backend.drivers[0]
 

@@ -1,14 +1,20 @@
-"""A reproducer's `run.sh`: IREE's own tools and POSIX utilities, and nothing of ours."""
+"""A reproducer's `run.sh`, and its commands for a report: IREE's tools and POSIX utilities, and nothing of ours."""
 
 import shlex
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from generators.signature import Signature
+import numpy as np
+
+from generators.signature import Signature, Tensor
 from runner.backends.instruction_set import InstructionSet
 from runner.compiler.audit.rules import search_for
 from runner.device import qemu
-from runner.device.tensors import input_flag
+from runner.device.tensors import Array, input_flag, to_bytes
 from runner.results.failure import Failure, Violation
+
+MLIR_FILE = "repro.mlir"
+MOST_VALUES_SHOWN = 64  # Of a tensor, in a report.
 
 _PROMISE = "Exits with 0 once the bug is mended."
 _HEAD = f"""#!/bin/sh
@@ -41,6 +47,19 @@ check() {
 """
 
 
+class Steps(NamedTuple):
+    script: str
+    commands: list[str]  # What the script does, as a person would type it in its folder.
+
+
+class Execution(NamedTuple):
+    device: str
+    function: str
+    tensors: Signature
+    arguments: Sequence[Array]
+    qemu_cpu: str = ""  # If the module is for Arm, and was found to fail on this CPU of qemu's.
+
+
 def _command(words: Sequence[str], timeout: float | None = None) -> str:
     """A word to a line. `timeout` is for a failure that is a hang."""
     limit = f"timeout {timeout:g} " if timeout else ""
@@ -48,28 +67,37 @@ def _command(words: Sequence[str], timeout: float | None = None) -> str:
 
 
 def _compile(flags: Sequence[str], more: Sequence[str] = (), timeout: float | None = None) -> str:
-    words = ["iree-compile repro.mlir", *map(shlex.quote, flags), *more, '-o "$work/repro.vmfb"']
+    words = [f"iree-compile {MLIR_FILE}", *map(shlex.quote, flags), *more, '-o "$work/repro.vmfb"']
     return _HEAD + _command(words, timeout)
 
 
-def compile_script(flags: Sequence[str], timeout: float | None) -> str:
-    return _compile(flags, timeout=timeout) + '\necho "It compiles."\n'
+def _typed_compile(flags: Sequence[str]) -> str:
+    return shlex.join(["iree-compile", MLIR_FILE, *flags, "-o", "repro.vmfb"])
 
 
-def audit_script(flags: Sequence[str], isa: InstructionSet, violation: Violation) -> str:
+def compile_steps(flags: Sequence[str], timeout: float | None) -> Steps:
+    return Steps(_compile(flags, timeout=timeout) + '\necho "It compiles."\n', [_typed_compile(flags)])
+
+
+def audit_steps(flags: Sequence[str], isa: InstructionSet, violation: Violation) -> Steps:
     search = search_for(violation, isa)
     listing = isa.hashed_code if search.in_hashed_code else isa.code
-    grep = f'grep -E -h -m 3 -e {shlex.quote(search.pattern)} "$work/all"'
+    grep = f"grep -E -h -m 3 -e {shlex.quote(search.pattern)}"
     lines = [
         _compile(flags, more=[f'{isa.dump_flag}="$work/code"']),
         f'cat "$work"/code/*{listing.suffix} > "$work/all"',
-        f"if ! {grep}; then" if search.must_appear else f"if {grep}; then",
+        f'if ! {grep} "$work/all"; then' if search.must_appear else f'if {grep} "$work/all"; then',
         f"  printf '%s\\n' {shlex.quote(violation.message)}",
         "  exit 1",
         "fi",
         'echo "The emitted code is as it should be."',
     ]
-    return "\n".join(lines) + "\n"
+    due = "something" if search.must_appear else "nothing"
+    typed = [
+        _typed_compile([*flags, f"{isa.dump_flag}=code"]),
+        f"{grep} code/*{listing.suffix}  # It should find {due}.",
+    ]
+    return Steps("\n".join(lines) + "\n", typed)
 
 
 def as_found_by_emulation(script: str, failure: Failure) -> str:
@@ -80,10 +108,8 @@ def as_found_by_emulation(script: str, failure: Failure) -> str:
     return script.replace(_PROMISE, f"{origin}\n# {caveat}\n#", 1) + f"echo {shlex.quote(caveat)}\n"
 
 
-def execution_script(
-    flags: Sequence[str], *, device: str, function: str, tensors: Signature, timeout: float | None, qemu_cpu: str = ""
-) -> str:
-    """With `qemu_cpu`, the module is for Arm, and was found to fail on that CPU of qemu's."""
+def execution_steps(flags: Sequence[str], execution: Execution, timeout: float | None) -> Steps:
+    device, function, tensors, arguments, qemu_cpu = execution
     run = [
         "run_module" if qemu_cpu else "iree-run-module",
         f'--device="${{DEVICE:-{device}}}"',
@@ -98,4 +124,22 @@ def execution_script(
         if tensor.nbytes
     )
     choice = _RUNNER_FOR_ARM.format(cpu=qemu_cpu, libraries=qemu.DEBIAN_LIBRARIES, tools=qemu.RUNTIME_VARIABLE)
-    return f"{_compile(flags)}{choice if qemu_cpu else ''}{_command(run, timeout)}{_CHECK}\n{checks}"
+    script = f"{_compile(flags)}{choice if qemu_cpu else ''}{_command(run, timeout)}{_CHECK}\n{checks}"
+    launcher = ["qemu-aarch64", "-L", str(qemu.DEBIAN_LIBRARIES), "-cpu", qemu_cpu] if qemu_cpu else []
+    typed = [*launcher, "iree-run-module", f"--device={device}", "--module=repro.vmfb", f"--function={function}"]
+    typed += map(_typed_input, tensors.arguments, arguments, range(len(arguments)))
+    return Steps(script, [_typed_compile(flags), shlex.join(typed)])
+
+
+def _typed_input(tensor: Tensor, array: Array, number: int) -> str:
+    """With its values, if there are few, and if the tool is sure to read them back bit for bit."""
+    from_file, element = input_flag(tensor, f"input{number}.bin"), tensor.as_passed.element
+    if array.size > MOST_VALUES_SHOWN or element.bits < (16 if element.is_float else 8):
+        return from_file
+    if element.is_float:
+        values = array.astype(np.float64).ravel()
+        if not np.all((values == 0) | (np.isfinite(values) & (np.abs(values) >= 2.0**element.min_exponent))):
+            return from_file
+    else:
+        values = to_bytes(array, tensor.element).view(f"i{element.bits // 8}")
+    return from_file.partition("@")[0] + ",".join(repr(value).removesuffix(".0") for value in values.tolist())

@@ -13,9 +13,10 @@ from runner.oracle.contract import Contract
 from runner.oracle.draw import Draw
 from runner.oracle.faults.fitting import is_predicted_by_some_model
 from runner.oracle.fixed import as_gathered
-from runner.oracle.kernel import CallError, Kernel
+from runner.oracle.kernel import Call, CallError, Kernel
 from runner.oracle.trials import Part, Problem, Trial, Trials
 from runner.results.failure import INPUTS_PATTERN, Failure, Hazard, Stage
+from runner.triage.witness import Witness
 
 _MOST_TRIES = 300  # B comes last, and gets as many again so that A cannot use up its share.
 _FINEST_SHARE = 1024  # The shortest run that is zeroed is this part of a tensor.
@@ -23,9 +24,9 @@ _MOST_VALUES_TO_SET = 256  # A larger tensor's values are not set to 1.
 
 
 @np.errstate(all="ignore")
-def failing_trial(
+def first_witness(
     config: GemmConfig, contract: Contract, failure: Failure, fresh_kernel: Callable[[], Kernel]
-) -> Trial | None:
+) -> Witness | None:
     """None for a failure that comes before any operand is needed."""
     if not failure.stage.needs_device:
         return None
@@ -33,21 +34,21 @@ def failing_trial(
     patterns = (failure.pattern,) if failure.pattern in trials.patterns else trials.patterns
     candidates = (trial for pattern in patterns for trial in trials.of(pattern))
     if failure.stage == Stage.LOAD or isinstance(failure.symptom, Hazard):
-        return next(candidates)
+        return Witness(next(candidates))
     kernel = fresh_kernel()
     for trial in candidates:
-        if _shows(failure, kernel, trial):
-            return trial
+        if witness := _shows(failure, kernel, trial):
+            return witness
     raise InputError(f"{config.id} failed once but not again; `gemmcheck run --repeat N` shows how often")
 
 
 @np.errstate(all="ignore")
-def simplify(trial: Trial, failure: Failure, fresh_kernel: Callable[[], Kernel]) -> Trial:
+def simplify(witness: Witness, failure: Failure, fresh_kernel: Callable[[], Kernel]) -> Witness:
     """Zero what the wrong value does not need. Leaving terms out of an exact sum keeps it exact."""
     if failure.stage != Stage.CHECK:  # A crash would cost a new worker for every try.
-        return trial
-    kernel, simplest, tries = fresh_kernel(), trial, 0
-    for problem, name, places, value in _edits(trial):
+        return witness
+    kernel, simplest, tries = fresh_kernel(), witness.trial, 0
+    for problem, name, places, value in _edits(witness.trial):
         draw = _edited(simplest.parts[problem], name, places, value)
         if draw is None:
             continue
@@ -58,7 +59,7 @@ def simplify(trial: Trial, failure: Failure, fresh_kernel: Callable[[], Kernel])
         if _shows(failure, kernel, candidate):
             simplest = candidate
     # What is left may fail only on what earlier calls left in memory, and a reproducer starts afresh.
-    return simplest if _shows(failure, fresh_kernel(), simplest) else trial
+    return _shows(failure, fresh_kernel(), simplest) or witness
 
 
 def _edits(trial: Trial) -> Iterator[tuple[int, str, slice, float]]:
@@ -107,14 +108,18 @@ def _with_draw(trial: Trial, problem: int, draw: Draw) -> Trial:
     return Trial.of(trial.pattern, problems, draws, np.random.default_rng(0), trial.leader)
 
 
-def _shows(failure: Failure, kernel: Kernel, trial: Trial) -> bool:
-    """Whether the trial goes wrong in the failure's way."""
+def _shows(failure: Failure, kernel: Kernel, trial: Trial) -> Witness | None:
+    """None unless the trial goes wrong in the failure's way."""
     try:
         call = trial.call(kernel)
     except CallError:
-        return failure.stage == Stage.RUN
-    if failure.stage == Stage.RUN:
-        return False
+        return Witness(trial) if failure.stage == Stage.RUN else None
+    if failure.stage == Stage.RUN or not _is_wrong_as(failure, trial, call):
+        return None
+    return Witness(trial, [result.copy() for result in call.results])  # The kernel may use its memory again.
+
+
+def _is_wrong_as(failure: Failure, trial: Trial, call: Call) -> bool:
     if failure.pattern == INPUTS_PATTERN:
         return bool(call.changed)
     compared = zip(trial.parts, call.results, trial.compare(call.results), strict=True)

@@ -19,8 +19,7 @@ _MICROKERNEL = re.compile(r'ukernel_descriptor<"(\w+)"')
 
 
 def choices_of(function: Configured) -> frozenset[str]:
-    decisions = function.decisions
-    path = " with ".join(filter(None, (decisions.pipeline, decisions.intrinsic)))
+    decisions, path = function.decisions, function.decisions.path
     found = {f"pipeline {decisions.pipeline}"}
     if decisions.intrinsic:
         found.add(f"intrinsic {path}")

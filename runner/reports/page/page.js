@@ -85,6 +85,25 @@ function showGrid() {
   byId("legend").append(`${report.legend} Choose a cell to filter the lists below.`);
 }
 
+function showReach() {
+  const classes = ["verified", "emulated", "compiled", "never"]; // In the order of report.depths.
+  const chip = (depth, text) => make("span", { className: `count ${classes[report.depths.indexOf(depth)]}` }, text);
+  const byDepth = (rows) => report.depths
+    .map((depth) => [depth, rows.filter((row) => row[1] === depth)])
+    .filter(([, own]) => own.length);
+  const line = (kind, [depth, own]) => make("tr", {},
+    make("th", { scope: "row" }, `${kind} ${depth}`),
+    make("td", {}, ...own.map(([name, , cases]) => chip(depth, cases ? `${name} (${number(cases)})` : name))));
+  const targets = report.reach.map(({ target, pipelines, intrinsics }) => {
+    const kinds = [["Pipelines", pipelines], ["Intrinsics", intrinsics]].filter(([, rows]) => rows.length);
+    const summary = kinds.flatMap(([kind, rows]) => [make("span", { className: "quiet" }, ` ${kind}: `),
+      ...byDepth(rows).map(([depth, own]) => chip(depth, `${own.length} ${depth}`))]);
+    return disclosure("group", [make("code", {}, target), ...summary], report.reach.length === 1, () =>
+      [make("table", {}, ...kinds.flatMap(([kind, rows]) => byDepth(rows).map((each) => line(kind, each))))]);
+  });
+  if (targets.length) byId("reach").append(make("h2", {}, "Pipelines and intrinsics"), ...targets);
+}
+
 function wrongMap(rows) {
   const shape = (tag, attributes) => {
     const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -128,6 +147,7 @@ function caseView(item, open) {
     const words = make("div", {},
       ...(item.messages ?? []).map((message) => make("pre", {}, message)),
       ...(item.notes ?? []).map((note) => make("p", { className: "quiet" }, note)),
+      ...(item.decisions ?? []).map((text, n) => make("p", { className: "quiet" }, `Dispatch ${n + 1}: ${text}`)),
       item.rerun ? rerunCommand(item.rerun) : "");
     return [make("div", { className: "detail" }, words, item.map ? wrongMap(item.map) : "")];
   });
@@ -145,7 +165,7 @@ function sectionView(section, matches) {
     new Set(groups.flatMap(([, items]) => items.map((item) => `${item.id} ${item.target}`))).size;
   const groups = section.groups
     .map(([name, items]) => [name, items.filter((item) => matches(item, () =>
-      [name, item.id, item.target, item.types, item.messages, item.notes].flat()))])
+      [name, item.id, item.target, item.types, item.messages, item.notes, item.decisions].flat()))])
     .filter(([, items]) => items.length);
   section.size ??= size(section.groups);
   return make("section", {}, sectionHeading(section.title, size(groups), section.size),
@@ -187,6 +207,7 @@ function chooseCell(cell) {
 
 showHeader();
 showGrid();
+showReach();
 showSections();
 byId("filter").addEventListener("input", showSections);
 byId("cell").addEventListener("click", () => chooseCell(null));

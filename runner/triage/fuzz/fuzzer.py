@@ -1,0 +1,216 @@
+"""The search, in rounds: draw some batches, screen them, and check the cases that reach something new.
+
+Reducing comes after it, with a time of its own. So however much is found, the search gets all of its time.
+"""
+
+import contextlib
+import math
+import random
+import time
+from collections import Counter
+from collections.abc import Callable, Generator, Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from generators.config import GemmConfig
+from generators.suite.case import Case
+from generators.suite.pin_block import Offer
+from generators.suite.pins import RELEASES
+from generators.suite.suite_file import built_in_suites, read_suite
+from generators.suite.versions import in_range
+from runner.backends.targets import Target
+from runner.compiler.toolchain import BuildSpec
+from runner.engine.job import Batch, Checked, Job, OnDevices
+from runner.engine.machine import Machine
+from runner.engine.plan import chunk
+from runner.engine.pool import Pool
+from runner.engine.terms import Terms
+from runner.engine.work import describe
+from runner.results.failure import Stage
+from runner.results.judge import judge
+from runner.results.outcome import Skip, SkipReason
+from runner.results.result import Status
+from runner.results.results_file import write_run
+from runner.results.run import Run
+from runner.system.interrupts import uninterrupted
+from runner.triage.fuzz.bugs import Bug, Bugs
+from runner.triage.fuzz.corpus import Corpus, Entry
+from runner.triage.fuzz.guide import Candidate, Guide
+from runner.triage.fuzz.space import Space
+
+FINDINGS = "findings.json"
+
+_MOST_MULTIPLY_ADDS = 2**23
+_MOST_MULTIPLY_ADDS_IN_SOFTWARE = 2**15
+_ANY_CONFIG = GemmConfig(1, 1, 1)
+
+_BATCHES_IN_A_ROUND = 6  # Or two for each process. The first rounds have fewer, so that a short run checks something.
+_MOST_PICKS_OF_A_BATCH = 3
+_ONLY_SCREENED = Skip(SkipReason.COMPILE_ONLY, "it was only screened")
+
+
+class Fuzzer:
+    """Without `is_guided`, it checks all that it draws, and mutates nothing. The benchmark compares the two."""
+
+    def __init__(
+        self,
+        machine: Machine,
+        target: Target,
+        *,
+        seed: int,
+        folder: Path,
+        corpus: Corpus,
+        say: Callable[[str], None],
+        is_guided: bool = True,
+    ) -> None:
+        self.tried: Counter[str] = Counter()
+        self.screened = 0
+        self.new_choices = 0
+        self.corpus = corpus
+        still_new = (judge(result, machine.known_failures) for result in corpus.findings)
+        self.bugs = Bugs(result for result in still_new if result.status is Status.FAILED)
+        self._machine = machine
+        self._target = target
+        self._rng = random.Random(seed)
+        self._folder = folder
+        self._say = say
+        self._is_guided = is_guided
+        self._started = time.monotonic()
+        self._deadline = math.inf
+        (sample,) = self._batches(self._jobs([Case(_ANY_CONFIG)]))
+        self.placement = sample.placement
+        self._environment = replace(describe(machine, [sample]), seed=seed, complete=False)
+        self._space = self._space_of_target()
+        self._guide = Guide(self._space.ways, corpus.choices)
+        self._parents = [self._space.case_named(entry.id) for entry in corpus.entries if entry.is_parent]
+
+    def run(self, *, seconds: float, most_cases: float, reduce_seconds: float) -> None:
+        self._deadline = self._started + seconds
+        self._save()
+        try:
+            self._search(most_cases)
+            self.bugs.reduce_all(self._machine, reduce_seconds, self._folder, self._tell)
+            self._environment = replace(self._environment, complete=True)
+        finally:
+            with uninterrupted():
+                self._save()
+        self._machine.trim_cache()
+
+    @property
+    def _is_out_of_time(self) -> bool:
+        return bool(self.tried) and time.monotonic() > self._deadline
+
+    def _search(self, most_cases: float) -> None:
+        machine = self._machine
+        terms = Terms(machine.settings, machine.known_failures, finds_idle_settings=False)
+        # With no known failures, none of the screened cases is compiled alone for fear of one.
+        with (
+            contextlib.closing(Pool(terms._replace(known_failures=()), machine.processes)) as screens,
+            contextlib.closing(Pool(terms, machine.processes)) as checks,
+        ):
+            count = 1
+            while self.tried.total() < most_cases and not self._is_out_of_time:
+                jobs = self._guided_jobs(screens, count) if self._is_guided else self._unguided_jobs(count)
+                self._check(checks, jobs[: int(min(len(jobs), most_cases - self.tried.total()))])
+                self._save()
+                count = min(2 * count, max(_BATCHES_IN_A_ROUND, 2 * machine.processes))
+
+    def _unguided_jobs(self, count: int) -> list[Job]:
+        ways = self._rng.choices(list(self._space.ways), list(self._space.ways.values()), k=count)
+        return self._jobs(case for way in ways for case in self._space.batch(self._rng, way))
+
+    def _guided_jobs(self, pool: Pool, count: int) -> list[Job]:
+        ways = [self._guide.next_way(self._rng) for _ in range(count)]
+        drawn = [self._jobs(self._space.batch(self._rng, way, self._parents)) for way in ways]
+        batches = [batch for jobs in drawn for batch in self._batches(jobs, screening=True)]
+        screened = {each.job: each for each in self._in_time(pool.check(batches))}
+        self.screened += len(screened)
+        # Results come in any order, and the search must not depend on which.
+        in_order = [[screened[job] for job in jobs if job in screened] for jobs in drawn]
+        for way, own in zip(ways, in_order, strict=True):
+            self._guide.consider(way, [self._candidate(each) for each in own if each.result.module_hash])
+        picked = self._guide.pick(most=_MOST_PICKS_OF_A_BATCH * count, least=count)
+        failing = self._newly_failing(each for own in in_order for each in own)
+        return [*picked, *failing] or drawn[0][:1]
+
+    def _candidate(self, screened: Checked) -> Candidate:
+        entries = (entry for entry in self._machine.known_failures if entry.signature.stage is Stage.COMPILE)
+        return Candidate.of(screened, may_not_compile=any(entry.scope.covers(screened.result) for entry in entries))
+
+    def _newly_failing(self, screened: Iterable[Checked]) -> list[Job]:
+        """Of the cases that fail before the compiler has decided, one for each cause that is news."""
+        by_kind: dict[str, Job] = {}
+        for each in screened:
+            result = judge(each.result, self._machine.known_failures) if each.result.failures else each.result
+            if result.status is Status.FAILED and not self.bugs.count_if_seen(result):
+                by_kind.setdefault(result.kind, each.job)
+        return list(by_kind.values())
+
+    def _check(self, pool: Pool, jobs: list[Job]) -> None:
+        done = {}
+        for checked in self._in_time(pool.check(self._batches(jobs))):
+            result, done[checked.job] = checked.result, checked
+            self.tried[result.shown_as] += 1
+            if result.status is Status.UNEXPECTED_PASS:
+                self._say(f"{result.id} passes, though known failure {', '.join(result.stale_entries)} covers it")
+            elif result.status is Status.FAILED:
+                self.bugs.add(checked.job, result)
+                self._save()  # Before it is reduced, so that a kill loses no finding.
+        for checked in (done[job] for job in jobs if job in done):
+            if new := self._guide.note(checked):
+                is_parent = not checked.result.failures
+                self.new_choices += len(new)
+                self.corpus.entries.append(Entry(checked.result.id, tuple(sorted(new)), is_parent))
+                self._parents += [checked.job.case] if is_parent else []
+
+    def _in_time(self, results: Generator[Checked, None, None]) -> Iterator[Checked]:
+        with contextlib.closing(results):
+            while not self._is_out_of_time and (checked := next(results, None)):
+                yield checked
+
+    def _jobs(self, cases: Iterable[Case]) -> list[Job]:
+        return [job for case in dict.fromkeys(cases) if (job := self._machine.job(case, self._target))]
+
+    def _batches(self, jobs: Iterable[Job], *, screening: bool = False) -> list[Batch]:
+        """Unlike in a run, cases with different pins share a batch."""
+        by_way: dict[tuple[BuildSpec, str], list[Job]] = {}
+        for job in dict.fromkeys(jobs):
+            by_way.setdefault((job.spec, job.case.config.dialect), []).append(job)
+        batches = []
+        for (spec, _), members in by_way.items():
+            builder = self._machine.builder(spec)
+            placement = _ONLY_SCREENED if screening else self._machine.placement_for(builder)
+            source = builder.changed(threads=False, stops_at_decisions=screening)
+            chunks = chunk(members, lambda job: job.case.config, processes=1, is_executed=False)
+            batches += [Batch(tuple(each), source, placement) for each in chunks]
+        return sorted(batches, key=lambda batch: len(batch.jobs), reverse=True)
+
+    def _space_of_target(self) -> Space:
+        machine = self._machine
+        device = self.placement.device if isinstance(self.placement, OnDevices) else None
+        is_software = bool(device and (device.is_software or device.most_multiply_adds))
+        cases = [job.case for job in self._jobs(read_suite(built_in_suites()["pipelines"]).cases)]
+        return Space(
+            most_multiply_adds=_MOST_MULTIPLY_ADDS_IN_SOFTWARE if is_software else _MOST_MULTIPLY_ADDS,
+            pipelines=list(dict.fromkeys(case.pipeline for case in cases if case.pipeline.flags)),
+            offer=machine.offer(self._target) if in_range(machine.compiler.version, RELEASES) else Offer(),
+            pinned_by_suites=[case for case in cases if case.pipeline.compilation_info],
+        )
+
+    def _tell(self, bug: Bug, why_no_reproducer: str) -> None:
+        self._save()
+        self._say(f"NEW {bug.result.id} at stage {bug.failure.stage}: {bug.failure.message}\n  {bug.result.rerun}")
+        if why_no_reproducer:
+            self._say(f"  It has no reproducer: {why_no_reproducer}")
+
+    def _save(self) -> None:
+        environment = replace(
+            self._environment,
+            seconds=round(time.monotonic() - self._started, 1),
+            tried=dict(self.tried),
+            screened=self.screened,
+            new_decisions=self.new_choices,
+        )
+        write_run(self._folder / FINDINGS, Run([bug.result for bug in self.bugs.seen], environment))
+        self.corpus.findings = [bug.result for bug in self.bugs.reduced]
+        self.corpus.save()

@@ -1,0 +1,101 @@
+"""All the cases that the fuzzer can draw for a target. Those of a batch compile as one module."""
+
+import contextlib
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from generators.config import GemmConfig, multiply_adds
+from generators.errors import InputError
+from generators.operations.dialect import Dialect
+from generators.suite.case import Case, Pipeline
+from generators.suite.pin_block import Offer, PinnedId
+from generators.suite.pins import Pin, Tiling
+from runner.engine.plan import BATCH_SIZE
+from runner.triage.fuzz.configs import drawn_config, mutant, with_other_options
+
+# A way through the compiler is one of these two, or the name of a pipeline that has flags.
+DEFAULT = "default"
+PINNED = "a pin"
+
+_DIALECT = Dialect()
+_SHARE_OF_PINS = 0.15
+_ODDS_OF_A_MUTANT = 0.6
+_ODDS_OF_A_SUITES_PIN = 0.1
+_SUBGROUP_COUNTS = (1, 1, 2, 2, 4)
+_TILE_COUNTS = (1, 1, 2, 2, 3, 4)
+_STEP_COUNTS = (1, 1, 2, 3)  # Of workgroups along an axis, and of steps along K.
+_MOST_TRIES = 50
+# A pin states the least shared memory that it needs. The compiler pads that, and may keep several copies.
+_SHARED_MEMORY_MARGIN = 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class Space:
+    most_multiply_adds: int
+    pipelines: Sequence[Pipeline] = ()  # Those with flags.
+    offer: Offer = field(default_factory=Offer)
+    pinned_by_suites: Sequence[Case] = ()  # Their `compilation_info` suits only their own sizes and types.
+
+    @property
+    def ways(self) -> dict[str, float]:
+        """With the odds of each. The default has as much as all the pipelines together."""
+        odds = {DEFAULT: 0.5} | {each.name: 0.5 / len(self.pipelines) for each in self.pipelines}
+        return odds | ({PINNED: _SHARE_OF_PINS} if self.offer.intrinsics or self.pinned_by_suites else {})
+
+    def batch(self, rng: random.Random, way: str, parents: Sequence[Case] = ()) -> list[Case]:
+        """Some are mutants of the parents, of which the last are the likeliest."""
+        pipeline = next((each for each in self.pipelines if each.name == way), Pipeline())
+        dialect = rng.choice(_DIALECT.fuzz_values) if rng.random() < _DIALECT.fuzz_odds else "linalg"
+        alike = [each for each in parents if bool(each.pipeline.pin) == (way == PINNED)]
+        cases = []
+        for _ in range(BATCH_SIZE):
+            is_mutant = bool(alike) and rng.random() < _ODDS_OF_A_MUTANT
+            parent = alike[int(len(alike) * rng.random() ** 0.5)] if is_mutant else None
+            if way == PINNED:
+                cases.append(self._pinned(rng, parent.pipeline.pin if parent else None))
+            elif parent:
+                cases.append(Case(mutant(rng, parent.config, dialect, self.most_multiply_adds), pipeline))
+            else:
+                cases.append(Case(drawn_config(rng, dialect, self.most_multiply_adds), pipeline))
+        return list(dict.fromkeys(cases))
+
+    def case_named(self, id: str) -> Case:
+        """As a parent, for which its config and any pin are all that counts."""
+        config_id, _, name = id.partition(".")
+        config = GemmConfig.parse(config_id)
+        with contextlib.suppress(InputError):  # This compiler may lack the pin.
+            if (pinned := PinnedId.named(config, name)) and (cases := pinned.cases(self.offer, ())):
+                return cases[0]
+        return Case(config)
+
+    def _pinned(self, rng: random.Random, like: Pin | None) -> Case:
+        if self.pinned_by_suites and (not self.offer.intrinsics or rng.random() < _ODDS_OF_A_SUITES_PIN):
+            model = rng.choice(self.pinned_by_suites)
+            return Case(with_other_options(rng, model.config), model.pipeline)
+        for _ in range(_MOST_TRIES):
+            if case := self._case_of(rng, self._pin(rng, like)):
+                return case
+        return Case(drawn_config(rng, "linalg", self.most_multiply_adds))
+
+    def _pin(self, rng: random.Random, like: Pin | None) -> Pin | None:
+        """A mutant keeps either the intrinsic or the tiling."""
+        rows, columns = rng.choices(_SUBGROUP_COUNTS, k=2)
+        m, n, k = rng.choices(_TILE_COUNTS, k=3)
+        tiling = Tiling((rows, columns), (m, n, k))
+        if like and rng.random() < 0.5:
+            return replace(like, tiling=tiling)
+        pins = list(self.offer.pins(like.tiling if like else tiling))
+        return rng.choice(pins) if pins else None
+
+    def _case_of(self, rng: random.Random, pin: Pin | None) -> Case | None:
+        """None where the compiler would be right to refuse it."""
+        offer = self.offer
+        if not pin or pin.threads > offer.most_threads or _SHARED_MEMORY_MARGIN * pin.shared_bytes > offer.shared_bytes:
+            return None
+        sizes: dict[str, Any] = {name: tile * rng.choice(_STEP_COUNTS) for name, tile in pin.workgroup_tile.items()}
+        config = with_other_options(rng, replace(pin.config(), **sizes))
+        if pin.misfit(config) or multiply_adds(config) > self.most_multiply_adds:
+            return None
+        return Case(config, offer.pipeline_of(pin, config.id))
