@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from runner.cli.main import main
+from runner.results.codegen import Decisions
 from runner.results.diff import Change, compare
 from runner.results.results_file import write_run
 from runner.results.run import Run
@@ -81,6 +82,51 @@ def test_transition(old, new, change, status, capsys):
         for text in (capsys.readouterr().out, Path("diff.md").read_text()):
             assert (change.title if change else "No changes") in text
         as_stored_by_0_1(Path("old.json"))
+
+
+def decided(base=COMPILED, tuned=False, **facts):
+    usual = {"pipeline": "TileAndFuse", "tile_sizes": {"workgroup": (64, 64, 0)}, "registers": 64, "spills": 0}
+    return replace(base, codegen=(Decisions(**usual | facts),), tuned=tuned)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said", "status"),
+    [
+        (decided(), decided(), ["No changes"], 0),
+        (COMPILED, decided(spills=9), ["No changes"], 0),
+        (decided(), decided(spills=851), ["New spills (1): regression", "0 -> 851 spilled registers"], 1),
+        (decided(spills=3), decided(spills=4), ["3 -> 4 spilled registers"], 1),
+        (decided(spills=4), decided(), ["Decisions changed", "spills 4 -> 0", "No regressions"], 0),
+        (decided(spills=None), decided(spills=4), ["spills none -> 4"], 0),
+        (
+            decided(),
+            decided(pipeline="VectorDistribute", intrinsic="MFMA_F32_16x16x4_F32", shared_memory=512),
+            [
+                "pipeline TileAndFuse -> VectorDistribute",
+                "intrinsic none -> MFMA_F32_16x16x4_F32",
+                "memory none -> 512",
+            ],
+            0,
+        ),
+        (
+            decided(),
+            decided(tile_sizes={"workgroup": (128, 32, 0)}, registers=96),
+            ["workgroup tile 64x64x0 -> 128x32x0, registers 64 -> 96"],
+            0,
+        ),
+        (decided(), replace(COMPILED, codegen=decided().codegen * 2), ["dispatches 1 -> 2"], 0),
+        (decided(), decided(tuned=True), ["Matched by a tuning spec", "its decisions are as before"], 0),
+        (decided(tuned=True), decided(), ["No longer matched"], 0),
+        (decided(WRONG), decided(VERIFIED, spills=2), ["Fixed", "What a fix cost", "No regressions"], 0),
+        (decided(WRONG), decided(WRONG, spills=2), ["New spills"], 1),
+    ],
+)
+def test_decisions_are_told_in_words_and_numbers(old, new, said, status, capsys):
+    write_run(Path("old.json"), Run([old]))
+    write_run(Path("new.json"), Run([new]))
+    assert main(["diff", "old.json", "new.json"]) == status
+    text = capsys.readouterr().out
+    assert all(words in text for words in said), text
 
 
 def test_results_are_paired_by_their_flags_only_where_there_are_several():

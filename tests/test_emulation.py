@@ -1,12 +1,11 @@
 """Emulation as users meet it: what it finds in the real compiler's kernels, and what it is called."""
 
-import json
 import sys
 import zipfile
 
 import pytest
 
-from tests.support import START_SUMS_AT_ONE, edit, f32
+from tests.support import edit, f32
 from tests.test_bundle import restate, rewrite
 
 ARCHITECTURES = "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201", "sm_80", "sm_89"
@@ -182,14 +181,6 @@ def test_a_reproducer_is_for_a_real_gpu_and_says_how_it_was_found(gemmcheck, tmp
 def test_reduce(gemmcheck, tmp_path):
     ran = gemmcheck("reduce", "10x12x9_NN_f32_f32_f32_bias_relu", "--target=gfx942", "--out=small")
     assert "1x1x1_NN_f32_f32_f32_relu fails on rocm:gfx942 (emulated)" in ran.out
-
-
-def test_fuzz(gemmcheck, wrapped_compiler, tmp_path):
-    compiler = wrapped_compiler(START_SUMS_AT_ONE)
-    ran = gemmcheck("fuzz", "--target=sm_80", "--seed=1", "--cases=2", "--iree", compiler, "--out=found")
-    assert ran.status == 1 and "emulating and not executing" in ran.out
-    results = json.loads((tmp_path / "found/findings.json").read_text())["results"]
-    assert any(result["emulated"] and result["stage"] == "check" for result in results)
 
 
 def test_a_proposal_for_a_hazard_excuses_it(check, gemmcheck, tmp_path):

@@ -9,7 +9,7 @@ from runner.oracle.contract import Contract
 from runner.oracle.examination import examine
 from runner.oracle.kernel import Call, CallError
 from runner.results.failure import Diagnostic, Failure, Stage
-from runner.triage.values import failing_trial, simplify
+from runner.triage.values import first_witness, simplify
 from tests.catalogue import Gemm
 from tests.catalogue.damage import at
 
@@ -35,20 +35,20 @@ def no_kernel():
 
 
 def test_only_the_values_that_matter_are_left():
-    trial = failing_trial(CONFIG, CONTRACT, wrong_values(), lambda: LOSES_THE_LAST_K)
-    simple = simplify(trial, wrong_values(), lambda: LOSES_THE_LAST_K)
-    assert [np.count_nonzero(argument) for argument in simple.arguments] == [1, 1, 0]
+    witness = first_witness(CONFIG, CONTRACT, wrong_values(), lambda: LOSES_THE_LAST_K)
+    simple = simplify(witness, wrong_values(), lambda: LOSES_THE_LAST_K)
+    assert [np.count_nonzero(argument) for argument in simple.trial.arguments] == [1, 1, 0]
 
 
 def test_simpler_values_are_dropped_unless_they_fail_in_a_new_worker():
-    trial = failing_trial(CONFIG, CONTRACT, wrong_values(), lambda: LOSES_THE_LAST_K)
+    witness = first_witness(CONFIG, CONTRACT, wrong_values(), lambda: LOSES_THE_LAST_K)
     workers = iter([LOSES_THE_LAST_K, RIGHT])
-    assert simplify(trial, wrong_values(), lambda: next(workers)) is trial
+    assert simplify(witness, wrong_values(), lambda: next(workers)) is witness
 
 
 def test_a_failure_before_the_call_needs_no_kernel():
-    assert failing_trial(CONFIG, CONTRACT, Failure(Stage.COMPILE, Diagnostic("no")), no_kernel) is None
-    assert failing_trial(CONFIG, CONTRACT, Failure(Stage.LOAD, Diagnostic("no")), no_kernel).pattern == "dense"
+    assert first_witness(CONFIG, CONTRACT, Failure(Stage.COMPILE, Diagnostic("no")), no_kernel) is None
+    assert first_witness(CONFIG, CONTRACT, Failure(Stage.LOAD, Diagnostic("no")), no_kernel).trial.pattern == "dense"
 
 
 def test_a_call_that_fails_is_traced_to_its_operands():
@@ -58,11 +58,11 @@ def test_a_call_that_fails_is_traced_to_its_operands():
         return RIGHT(arguments)
 
     failure = Failure(Stage.RUN, Diagnostic("no"))
-    trial = failing_trial(CONFIG, CONTRACT, failure, lambda: refuses_nan)
-    assert trial.pattern == "non-finite"
-    assert simplify(trial, failure, no_kernel) is trial
+    witness = first_witness(CONFIG, CONTRACT, failure, lambda: refuses_nan)
+    assert witness.trial.pattern == "non-finite"
+    assert simplify(witness, failure, no_kernel) is witness
 
 
 def test_a_failure_that_does_not_come_back_is_an_error():
     with pytest.raises(InputError, match="failed once but not again"):
-        failing_trial(CONFIG, CONTRACT, wrong_values(), lambda: RIGHT)
+        first_witness(CONFIG, CONTRACT, wrong_values(), lambda: RIGHT)

@@ -14,7 +14,6 @@ from generators.signature import signature
 from runner import verify
 from runner.oracle.contract import Contract
 from runner.oracle.trials import Trials
-from runner.triage.fuzz_configs import batches_of_cases
 from runner.triage.reduce import smaller_configs
 from tests.catalogue import Gemm
 from tests.catalogue.checking import is_caught
@@ -176,11 +175,6 @@ def test_a_generated_kernel_is_run_as_it_is_and_not_read_as_a_model(gemmcheck, c
     gemmcheck("generate", "--shape=2x3x4", "--shape=2x2x2", "--dtype=f32", "--bias", "--out=mine")
     edit(kernel := tmp_path / "mine/gemm_2x3x4_NN_f32_f32_f32_bias.mlir", "arith.addf", "arith.subf")
     assert check(kernel).statuses == {"2x3x4_NN_f32_f32_f32_bias": "failed"}
-
-
-def test_the_fuzzer_draws_every_dialect():
-    cases = itertools.chain.from_iterable(itertools.islice(batches_of_cases(1, [], 2**20), 12))
-    assert {case.config.dialect for case in cases} == {"linalg", "torch", "onnx", "stablehlo", "tosa"}
 
 
 def test_a_reproducer_has_the_forms(gemmcheck, shell, tmp_path):

@@ -1,6 +1,5 @@
 """The MX formats, from their names to gfx950's instruction. `catalogue/microscaling.py` has their faults."""
 
-import itertools
 import sys
 
 import ml_dtypes
@@ -12,10 +11,8 @@ from hypothesis import strategies as st
 from generators import GemmConfig
 from generators.element_types import ELEMENT_TYPES, MX_FORMATS
 from generators.errors import InputError
-from generators.suite.case import Pipeline
 from generators.type_spellings import type_fields
 from runner import verify
-from runner.triage.fuzz_configs import batches_of_cases
 from tests.catalogue import Gemm
 from tests.catalogue.damage import keep
 from tests.catalogue.microscaling import by_blocks
@@ -100,12 +97,6 @@ def test_each_target_executes_it_or_lacks_the_type(check):
     (scaled,) = (each for each in ran.results if (each["target"], each["id"]) == ("rocm:gfx950", FP4))
     assert not scaled["failures"] and scaled["emulated"] and "mfma_scale" in scaled["matrix_instructions"][0]
     assert found["cpu", FP4] == "verified"
-
-
-def test_the_fuzzer_draws_both_formats():
-    batches = itertools.islice(batches_of_cases(seed=0, pipelines=[Pipeline()], most_multiply_adds=2**20), 12)
-    drawn = [case.config for batch in batches for case in batch if case.config.scale_element_type]
-    assert {"f4E2M1FN", "f8E4M3FN"} <= {config.operand_element_type for config in drawn}
 
 
 def test_a_wrong_kernel_is_reduced_and_reproduced(gemmcheck, shell, wrapped_compiler, tmp_path):

@@ -54,6 +54,20 @@ def test_only_runners_that_are_named_are_waited_for(plan):
 def test_every_default_lane_has_known_failures(plan):
     builds, _, _ = plan()
     assert builds and {build["target"] for build in builds} <= COVERED_TARGETS
+    assert set(WORKFLOW["jobs"]["fuzz"]["strategy"]["matrix"]["target"]) <= COVERED_TARGETS
+
+
+def test_the_fuzzers_findings_reach_the_summary_and_only_its_own_trouble_fails_the_job(
+    shell, wrapped_compiler, tmp_path
+):
+    *_, cache, fuzz, publish, _ = WORKFLOW["jobs"]["fuzz"]["steps"]
+    compiler = wrapped_compiler('echo "x: error: planted"; exit 1')
+    script = fuzz["run"].replace("gemmcheck fuzz", f"gemmcheck fuzz --iree {compiler}") + publish["run"]
+    variables = {"TARGET": "cuda:sm_80", "FUZZ_SECONDS": "1", "GITHUB_STEP_SUMMARY": "page.md"}
+    assert shell("bash", "-ec", fuzz["run"], env=variables | {"TARGET": "nothing"}).status != 0
+    assert shell("bash", "-ec", script, env=variables).status == 0
+    assert "planted" in (tmp_path / "page.md").read_text()
+    assert "planted" in (tmp_path / cache["with"]["path"] / "cuda-sm_80.corpus").read_text()
 
 
 def test_the_report_depends_on_hosted_jobs_alone():

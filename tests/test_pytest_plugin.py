@@ -141,7 +141,10 @@ def test_two_socket_workers_with_their_own_caches_match_a_serial_run(run_pytest,
 
     def essence(results):
         """A worker names a suite's file from a folder of its own."""
-        return [json.dumps(result | {"seconds": 0, "module_hash": "", "suite": ""}) for result in results]
+        return [
+            json.dumps(result | {"seconds": 0, "compile_seconds": 0, "module_hash": "", "suite": ""})
+            for result in results
+        ]
 
     assert essence(distributed) == essence(run_pytest(*words).results)
     assert all(len(list((tmp_path / name / "builds").iterdir())) > 4 for name in ("one", "two"))

@@ -6,9 +6,10 @@ import pytest
 
 from runner.reports.html_page import html_report
 from runner.reports.overview import overview
+from runner.results.codegen import Decisions, Repertoire
 from runner.results.failure import Failure, Stage, Unstructured
 from runner.results.result import Excuse
-from runner.results.run import Run
+from runner.results.run import Environment, Run
 from runner.results.timing import Timing
 from tests.samples import result
 
@@ -34,8 +35,9 @@ def show(context, tmp_path):
     page.on("console", lambda message: problems.append(message.text))
     page.on("request", lambda request: request.url == file.as_uri() or problems.append(request.url))
 
-    def open_report(results, title="Report", gaps=()):
-        file.write_text(html_report(overview(Run(results), title, gaps)), encoding="utf-8")
+    def open_report(results, title="Report", gaps=(), **environment):
+        run = Run(results, Environment(**environment))
+        file.write_text(html_report(overview(run, title, gaps)), encoding="utf-8")
         page.goto(file.as_uri())
         return page
 
@@ -98,6 +100,25 @@ def test_the_filter_and_the_grid_narrow_the_lists(show):
     assert heading.inner_text() == "Failures (2 of 3)"
     page.click("#cell")
     assert heading.inner_text() == "Failures (3)"
+
+
+def test_it_says_how_far_each_pipeline_and_intrinsic_got_and_what_each_case_took(show):
+    results = [
+        case(1, codegen=(Decisions(pipeline="Ran", intrinsic="SMALL", spills=7),)),
+        case(2, "compiled", codegen=(Decisions(pipeline="Built", intrinsic="SMALL"),)),
+    ]
+    page = show(results, repertoires={"cpu": Repertoire(("Ran", "Built", "Idle"), ("SMALL", "LARGE"))})
+    assert [" ".join(row.split()) for row in page.locator("#reach tr").all_inner_texts()] == [
+        "Pipelines executed Ran (1)",
+        "Pipelines compiled only Built (1)",
+        "Pipelines never reached Idle",
+        "Intrinsics executed SMALL (1)",
+        "Intrinsics never reached LARGE",
+    ]
+    page.fill("#filter", "spills")
+    decisions = page.locator("section", has_text="Decisions")
+    decisions.locator("summary").click()
+    decisions.get_by_text("pipeline Ran, intrinsic SMALL, spills 7").wait_for()
 
 
 def test_users_text_stays_text(show):

@@ -1,4 +1,4 @@
-"""repro, reduce, fuzz and bisect."""
+"""repro, reduce and bisect."""
 
 import itertools
 import json
@@ -11,14 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from generators import GemmConfig
-from generators.options import OPTIONS
-from generators.suite.case import Pipeline
 from runner.cli.main import main
 from runner.oracle.contract import Contract
 from runner.oracle.trials import Trials
 from runner.triage.accepted import accepted_words
 from runner.triage.bisection import narrow_down
-from runner.triage.fuzz_configs import batches_of_cases, traits
 from tests.support import DEMOTION, edit, f32
 
 
@@ -118,35 +115,6 @@ def test_only_a_missing_instruction_keeps_the_sizes(gemmcheck, wrapped_compiler,
     suite = '[[cases]]\nshapes = "64x64x64"\ntypes = "i32"\nrequire_instructions = { cuda = "mma.sync" }'
     (tmp_path / "a.gemm.toml").write_text(suite)
     assert reduced("a.gemm.toml") == "64x64x64_NN_i32_i32_i32"
-
-
-def test_a_seed_gives_one_sequence_that_reaches_every_field():
-    def sequence(seed):
-        batches = batches_of_cases(seed, [Pipeline("fast", ("--flag",))], 2**20)
-        return [case for batch in itertools.islice(batches, 16) for case in batch]
-
-    assert sequence(1) == sequence(1) != sequence(2)
-    seen = set().union(*(traits(case.config, case.pipeline.flags) for case in sequence(1)))
-    assert seen >= {option.field for option in OPTIONS} | {"tA", "tB", "--flag", "i4", "f64"}
-
-
-def test_fuzz_groups_and_reduces_and_leaves_out_what_is_known(gemmcheck, wrapped_compiler, tmp_path):
-    """This compiler refuses every transposed A in one way, and all else in another, which is known."""
-    compiler = wrapped_compiler(
-        """if grep -q '@gemm_[0-9xD]*_T' "$1"; then echo "x: error: planted"; else echo "x: error: old"; fi; exit 1"""
-    )
-    (tmp_path / "known.toml").write_text('[[failure]]\nname = "a"\nreason = "b"\nstage = "compile"\ndiagnostic = "old"')
-    words = "--target=cuda:sm_80", "--seed=1", "--seconds=4", "--known-failures=known.toml", f"--iree={compiler}"
-    assert gemmcheck("fuzz", *words, "--out=out").status == 1
-    (finding,) = json.loads((tmp_path / "out/findings.json").read_text())["results"]
-    assert (finding["id"], finding["flags"]) == ("1x1x1_TN_f32_f32_f32", [])
-    assert (tmp_path / "out/01-1x1x1_TN_f32_f32_f32/run.sh").exists()
-    assert gemmcheck("fuzz", *words, "--out=out").refused("earlier findings")
-
-
-def test_fuzz_draws_as_many_cases_as_it_is_asked_for(gemmcheck, tmp_path):
-    gemmcheck("fuzz", "--target=cuda:sm_80", "--seed=1", "--cases=3", "--out=out")
-    assert sum(json.loads((tmp_path / "out/findings.json").read_text())["environment"]["tried"].values()) == 3
 
 
 @given(st.integers(2, 20), st.data())

@@ -136,6 +136,51 @@ jobs:
           path: out
           retention-days: 7
 
+  fuzz:
+    name: fuzz ${{ matrix.target }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 360
+    strategy:
+      fail-fast: false
+      matrix:
+        target: ["cpu:x86-64-v3", "vulkan:lavapipe", "cuda:sm_80", "rocm:gfx942", "rocm:gfx950", "rocm:gfx1100"]
+    env:
+      TARGET: ${{ matrix.target }}
+      FUZZ_SECONDS: ${{ vars.GEMMCHECK_FUZZ_SECONDS || 1200 }}
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.12"
+      - name: Install lavapipe
+        if: matrix.target == 'vulkan:lavapipe'
+        run: sudo apt-get update && sudo apt-get install -y mesa-vulkan-drivers libvulkan1
+      - name: Install, with IREE's nightly wheels
+        run: |
+          pip install .
+          pip install --upgrade --no-deps --pre --find-links https://iree.dev/pip-release-links.html \
+            iree-base-compiler iree-base-runtime
+      # A cache is never overwritten. So each run saves under a key of its own, and starts from the latest.
+      - uses: actions/cache@v5
+        with:
+          path: corpus
+          key: corpus-${{ matrix.target }}-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: corpus-${{ matrix.target }}-
+      # Status 1 says that there are findings. They are for the summary, and gate nothing.
+      - run: |
+          gemmcheck fuzz --target "$TARGET" --seconds "$FUZZ_SECONDS" --corpus corpus \
+            --out findings --markdown findings/summary.md || [ $? = 1 ]
+      - name: Publish the summary
+        run: cat findings/summary.md >> "$GITHUB_STEP_SUMMARY"
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v7
+        with:
+          name: findings-${{ strategy.job-index }}
+          path: findings
+          retention-days: 30
+
   # The report needs this job and not `run`, which an offline runner would keep queued for a day.
   await-shards:
     needs: [plan, bundle]

@@ -4,6 +4,7 @@ import io
 import zipfile
 from collections.abc import Sequence
 from dataclasses import replace
+from enum import IntEnum
 from typing import TYPE_CHECKING
 
 from generators.suite.case import Case
@@ -15,6 +16,16 @@ if TYPE_CHECKING:
 
 COMPILATION_INFO = "compilation_info"
 
+_HOST_PART = "module.fb"
+
+
+class Effect(IntEnum):
+    """What a setting changes in a module. The host's part quotes the target, so many a flag changes it in name only."""
+
+    NOTHING = 0
+    HOST_PART = 1
+    KERNELS = 2
+
 
 def idle_settings(builder: "Builder", cases: Sequence[Case]) -> tuple[str, ...]:
     """The cases share a pipeline, and compile. Each setting is left out in turn.
@@ -24,37 +35,43 @@ def idle_settings(builder: "Builder", cases: Sequence[Case]) -> tuple[str, ...]:
     if not cases:
         return ()
     pipeline, spec = cases[0].pipeline, builder.toolchain.spec
-    idle = [flag for flag in pipeline.flags if is_idle_flag(builder, cases, flag)]
+    idle = [flag for flag in pipeline.flags if effect_of_flag(builder, cases, flag) is Effect.NOTHING]
     isa = spec.target.instruction_set
     if pipeline.compilation_info and not (isa and isa.pinned_by(pipeline.compilation_info)):
         plain = [replace(case, pipeline=replace(pipeline, compilation_info=None)) for case in cases]
-        if _are_the_same(builder, cases, builder, plain):
+        if _difference(builder, cases, builder, plain) is Effect.NOTHING:
             idle.append(COMPILATION_INFO)
     return tuple(idle)
 
 
-def is_idle_flag(builder: "Builder", cases: Sequence[Case], flag: str) -> bool:
-    """Whether the modules are the same without one of the builder's flags."""
+def effect_of_flag(builder: "Builder", cases: Sequence[Case], flag: str) -> Effect:
+    """Of one of the builder's flags."""
     spec = builder.toolchain.spec
     others = spec._replace(flags=tuple(each for each in spec.flags if each != flag))
-    return _are_the_same(builder, cases, builder.changed(spec=others), cases)
+    return _difference(builder, cases, builder.changed(spec=others), cases)
 
 
-def _are_the_same(builder: "Builder", cases: Sequence[Case], other: "Builder", other_cases: Sequence[Case]) -> bool:
+def _difference(builder: "Builder", cases: Sequence[Case], other: "Builder", other_cases: Sequence[Case]) -> Effect:
     """The first case alone settles it for most settings."""
-    return all(
-        _modules(builder, cases[:count]) == _modules(other, other_cases[:count]) for count in sorted({1, len(cases)})
-    )
+    effect = Effect.NOTHING
+    for count in sorted({1, len(cases)}):
+        for ours, theirs in zip(_modules(builder, cases[:count]), _modules(other, other_cases[:count]), strict=True):
+            differing = {name for name in ours | theirs if ours.get(name) != theirs.get(name)}
+            if differing - {_HOST_PART}:
+                return Effect.KERNELS
+            if differing:
+                effect = Effect.HOST_PART
+    return effect
 
 
-def _modules(builder: "Builder", cases: Sequence[Case]) -> list[list[bytes]]:
+def _modules(builder: "Builder", cases: Sequence[Case]) -> list[dict[str, bytes]]:
     builds = builder.build_exactly(cases).values()
-    return [_parts(build.module) if isinstance(build, Compiled) else [] for build in builds]
+    return [_parts(build.module) if isinstance(build, Compiled) else {"failure": b""} for build in builds]
 
 
-def _parts(module: Module) -> list[bytes]:
+def _parts(module: Module) -> dict[str, bytes]:
     """A module is a ZIP file. Its parts name the folder that it was built in, and its checksums cover that name."""
     if not zipfile.is_zipfile(content := io.BytesIO(module.content)):
-        return [module.content]
+        return {"whole": module.content}
     with zipfile.ZipFile(content) as archive:
-        return [scratch.FOLDER_NAME.sub(b"", archive.read(member)) for member in archive.infolist()]
+        return {name: scratch.FOLDER_NAME.sub(b"", archive.read(name)) for name in archive.namelist()}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from generators.errors import InputError
 from runner.compiler.builder import Builder
 from runner.compiler.dumping import names_a_tuning_spec
-from runner.compiler.idle_settings import is_idle_flag
+from runner.compiler.idle_settings import Effect, effect_of_flag
 from runner.engine.machine import Machine
 from runner.engine.selection import Selection
 from runner.engine.sources import read_sources
@@ -54,23 +54,28 @@ def _remarks_on_flag(side: Side, flag: str, changed: set[tuple[str, str]]) -> It
     for target in side.run.environment.devices:
         results = [result for result in side.run.results if result.target == target]
         among = "its one case" if len(results) == 1 else f"any of its {len(results):,} cases"
-        is_idle = _changes_no_code(side, flag, target, changed)
-        if names_a_tuning_spec(flag) and not any(result.tuned for result in results) and is_idle:
+        effect = _effect(side, flag, target, changed)
+        if effect is Effect.NOTHING and names_a_tuning_spec(flag) and not any(result.tuned for result in results):
             yield f"{target}: {flag} changed nothing: the spec does not match {among}."
-        elif is_idle:
+        elif effect is Effect.NOTHING:
             yield f"{target}: {flag} changed nothing: the code is the same without it, in {among}."
+        elif effect is Effect.HOST_PART:
+            yield f"{target}: {flag} changed nothing in the kernels, in {among}. Only the module's host part differs."
 
 
-def _changes_no_code(side: Side, flag: str, target: str, changed: set[tuple[str, str]]) -> bool:
+def _effect(side: Side, flag: str, target: str, changed: set[tuple[str, str]]) -> Effect:
     """Cases that did change are tried first, so that a flag with an effect costs few compiles."""
     work = side.work
     compiled = {result.id for result in side.run.results if result.target == target and result.module_hash}
     jobs = [job for job in work.jobs if str(job.target) == target]
     jobs.sort(key=lambda job: (job.case.id, target) not in changed)
+    effect = Effect.NOTHING
     for batch in work.plan(jobs, processes=1, shares_cores=False):
         assert isinstance(batch.source, Builder)  # No side has a bundle.
         together = {job.case.id: job.case for job in batch.jobs if job.case.id in compiled and not job.case.edited}
         alone = [[job.case] for job in batch.jobs if job.case.id not in together]
-        if not all(is_idle_flag(batch.source, cases, flag) for cases in (list(together.values()), *alone) if cases):
-            return False
-    return True
+        for cases in filter(None, (list(together.values()), *alone)):
+            effect = max(effect, effect_of_flag(batch.source, cases, flag))
+            if effect is Effect.KERNELS:
+                return effect
+    return effect

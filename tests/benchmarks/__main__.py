@@ -8,7 +8,7 @@ from pathlib import Path
 
 from generators import GemmConfig
 from runner.system import host
-from tests.benchmarks import measure
+from tests.benchmarks import fuzzing, measure
 
 
 def row(work, times, figure, target, met):
@@ -98,11 +98,19 @@ def lists(folder, _):
     row("`--help`", "the slowest of three commands", f"{seconds:.2f} s", "under 0.3 s", seconds < 0.3)
 
 
-PARTS = {part.__name__: part for part in (cpu, few, start, gpu, emulator, check, large, lists)}
+def fuzz(folder, _):
+    for target in ("rocm:gfx942", "cpu"):
+        guided, unguided = fuzzing.both(folder, target, arguments.fuzz_seconds)
+        ratio = guided.decisions / unguided.decisions
+        row(f"Fuzzing `{target}`", f"{guided}; unguided {unguided}", f"{ratio:.2f}× as many", "2×", ratio >= 2)
+
+
+PARTS = {part.__name__: part for part in (cpu, few, start, gpu, emulator, check, large, lists, fuzz)}
 
 parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
 parser.add_argument("--part", action="append", choices=PARTS, help="default: all")
 parser.add_argument("--cases", type=int, default=256)
+parser.add_argument("--fuzz-seconds", type=float, default=180, help="for each fuzzer, on one core")
 arguments = parser.parse_args()
 print(f"{host.cpu_name()}, {host.cores()} cores, IREE {measure.VERSION}\n")
 print("| Work | Times | Figure | Target | Met |\n|---|---|---|---|---|")

@@ -26,7 +26,9 @@ def summary_markdown(fuzzer: Fuzzer, title: str) -> str:
 
 def count_of_findings(fuzzer: Fuzzer) -> str:
     earlier = sum(bug.job is None for bug in fuzzer.bugs.seen)
-    return f"{len(fuzzer.bugs.seen) - earlier} new findings" + (f", and {earlier} of earlier runs" if earlier else "")
+    new = len(fuzzer.bugs.seen) - earlier
+    count = "1 new finding" if new == 1 else f"{new} new findings"
+    return f"{count}, and {earlier} of earlier runs" if earlier else count
 
 
 def _effort(fuzzer: Fuzzer) -> list[str]:

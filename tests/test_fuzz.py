@@ -1,0 +1,165 @@
+"""`gemmcheck fuzz`: what it draws, what it chooses to check, and what it keeps."""
+
+import json
+import random
+
+import pytest
+
+from generators import GemmConfig
+from generators.errors import InputError
+from generators.options import OPTIONS
+from generators.suite.case import Case, Pipeline
+from runner.backends.targets import Target
+from runner.engine.machine import Machine
+from runner.engine.settings import Settings
+from runner.triage.fuzz.configs import mutant, traits
+from runner.triage.fuzz.corpus import Corpus
+from runner.triage.fuzz.guide import Candidate, Guide
+from runner.triage.fuzz.space import DEFAULT, PINNED, Space
+from tests.support import ROOT, START_SUMS_AT_ONE
+
+SM_80 = Target.parse("cuda:sm_80")
+STORED = ROOT / "tests/data/format-1/cuda-sm_80.corpus"
+
+
+def drawn(space, seed, ways):
+    rng = random.Random(seed)
+    return [case for way in ways for case in space.batch(rng, way)]
+
+
+def test_a_seed_gives_one_sequence_that_reaches_every_field_and_dialect():
+    space, ways = Space(most_multiply_adds=2**20, pipelines=[Pipeline("fast", ("--flag",))]), [DEFAULT, "fast"] * 20
+    cases = drawn(space, 1, ways)
+    assert cases == drawn(space, 1, ways) != drawn(space, 2, ways)
+    seen = set().union(*(traits(case.config, case.pipeline.flags) for case in cases))
+    assert seen >= {option.field for option in OPTIONS} | {"tA", "tB", "--flag", "i4", "f64"}
+    assert seen >= {"torch", "onnx", "stablehlo", "tosa"}
+    assert {"f4E2M1FN", "f8E4M3FN"} <= {c.config.operand_element_type for c in cases if c.config.scale_element_type}
+
+
+def test_every_intrinsic_is_pinned_in_a_case_that_its_id_names():
+    offer = Machine(Settings(), print).offer(Target.parse("gfx942"))
+    space = Space(most_multiply_adds=2**23, offer=offer)
+    cases = drawn(space, 1, [PINNED] * 30)
+    assert {case.pipeline.pin.intrinsic for case in cases} == set(offer.intrinsics)
+    assert [space.case_named(case.id).mlir for case in cases[:50]] == [case.mlir for case in cases[:50]]
+
+
+def test_a_mutant_differs_from_its_parent_but_keeps_most_of_it():
+    rng, parent = random.Random(0), GemmConfig(40, 50, 60, operand_element_type="bf16", bias=True)
+    mutants = [mutant(rng, parent, "linalg", 2**20) for _ in range(200)]
+    assert parent not in mutants
+    for field in ("M", "N", "K", "tA", "operand_element_type", "bias"):
+        assert 130 < sum(getattr(each, field) == getattr(parent, field) for each in mutants) < 200
+
+
+def candidate(size, *choices, pairings=(), cost=1.0):
+    return Candidate(Case(GemmConfig(size, 1, 1)), frozenset(choices), frozenset(pairings), cost)
+
+
+def picked(guide, most=9, least=0):
+    return [case.config.M for case in guide.pick(most=most, least=least)]
+
+
+def test_only_cases_that_reach_something_new_are_checked():
+    guide = Guide({DEFAULT: 1}, reached={"old"})
+    guide.consider(DEFAULT, [candidate(1, "old"), candidate(2, "a"), candidate(3, "a", "b"), candidate(4, "old", "c")])
+    assert picked(guide) == [3, 4]
+
+
+def test_a_dear_case_waits_for_a_cheap_one_that_reaches_the_same():
+    guide = Guide({DEFAULT: 1}, reached=())
+    guide.consider(DEFAULT, [candidate(1, "a", "b", cost=10), candidate(2, "a"), candidate(3, "b")])
+    assert picked(guide) == [2, 3]
+
+
+def test_with_no_new_choice_left_it_takes_a_known_path_with_a_new_trait():
+    guide = Guide({DEFAULT: 1}, reached={"old"})
+    guide.consider(DEFAULT, [candidate(1, "old"), candidate(2, "old", pairings=[("path", "relu")])])
+    assert picked(guide, least=1) == [2]
+
+
+def test_a_choice_whose_cases_never_compile_is_given_up():
+    guide = Guide({DEFAULT: 1}, reached=())
+    guide.consider(DEFAULT, [candidate(size, "a") for size in range(1, 9)])
+    assert [len(picked(guide)) for _ in range(4)] == [1, 1, 0, 0]
+
+
+def test_a_way_that_yields_is_drawn_more_often_and_none_is_given_up():
+    guide, rng = Guide({"rich": 1, "dry": 1}, reached=()), random.Random(0)
+    guide.consider("rich", [candidate(1, *"abcdefgh")])
+    guide.consider("dry", [candidate(2, "a")])
+    assert 0 < [guide.next_way(rng) for _ in range(200)].count("dry") < 40
+
+
+def findings_in(folder):
+    return json.loads((folder / "findings.json").read_text())
+
+
+def test_a_second_run_goes_on_from_the_corpus(gemmcheck, tmp_path):
+    def run(out):
+        gemmcheck("fuzz", "--target=sm_80", "--no-emulate", "--seed=1", "--cases=3", "--corpus=kept", f"--out={out}")
+        return findings_in(tmp_path / out)["environment"], Corpus.open(tmp_path / "kept", SM_80)
+
+    first, after_first = run("first")
+    assert sum(first["tried"].values()) == 3 < first["screened"]
+    assert first["new_decisions"] == len(after_first.choices) > 0
+    second, after_second = run("second")
+    assert after_second.entries[: len(after_first.entries)] == after_first.entries
+    assert second["new_decisions"] == len(after_second.choices - after_first.choices) > 0
+
+
+def test_findings_are_grouped_and_reduced_once_and_what_is_known_is_left_out(gemmcheck, wrapped_compiler, tmp_path):
+    """This compiler refuses every transposed A in one way, and all else in another, which is known."""
+    compiler = wrapped_compiler(
+        """if grep -q '@gemm_[0-9xD]*_T' "$1"; then echo "x: error: planted"; else echo "x: error: old"; fi; exit 1"""
+    )
+    (tmp_path / "known.toml").write_text('[[failure]]\nname = "a"\nreason = "b"\nstage = "compile"\ndiagnostic = "old"')
+    words = "--target=sm_80", "--seed=1", "--cases=2", "--known-failures=known.toml", f"--iree={compiler}"
+    words += "--corpus=kept", "--markdown=summary.md"
+    assert gemmcheck("fuzz", *words, "--out=out").status == 1
+    (finding,) = findings_in(tmp_path / "out")["results"]
+    assert (finding["id"], finding["flags"]) == ("1x1x1_TN_f32_f32_f32", [])
+    assert (tmp_path / "out/01-1x1x1_TN_f32_f32_f32/run.sh").exists()
+    summary = (tmp_path / "summary.md").read_text()
+    assert "1 new finding." in summary and "planted" in summary and "gemmcheck run 1x1x1_TN_f32_f32_f32" in summary
+    assert gemmcheck("fuzz", *words, "--out=out").refused("earlier findings")
+    again = gemmcheck("fuzz", *words, "--out=again")
+    assert again.status == 1 and "0 new findings, and 1 of earlier runs" in again.out
+    assert [path.name for path in (tmp_path / "again").iterdir()] == ["findings.json"]
+
+
+def test_wrong_values_are_found_in_the_emulator_and_kept_with_no_time_to_reduce(gemmcheck, wrapped_compiler, tmp_path):
+    words = "--target=sm_80", "--seed=1", "--cases=3", "--reduce-seconds=0.001", "--out=found"
+    ran = gemmcheck("fuzz", *words, "--iree", wrapped_compiler(START_SUMS_AT_ONE))
+    assert ran.status == 1 and "emulating and not executing" in ran.out
+    found = findings_in(tmp_path / "found")
+    assert any(result["emulated"] and result["stage"] == "check" for result in found["results"])
+    assert sum(found["environment"]["tried"].values()) == 3
+
+
+def test_a_stored_corpus_opens_whole(tmp_path):
+    (copy := tmp_path / STORED.name).write_text(STORED.read_text())
+    corpus = Corpus.open(tmp_path, SM_80)
+    assert corpus.entries and corpus.findings
+    corpus.save()
+    before, after = (json.loads(path.read_text()) for path in (STORED, copy))
+    assert before["cases"] == after["cases"]
+    assert all(old.items() <= new.items() for old, new in zip(before["findings"], after["findings"], strict=True))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("{", "line 1"),
+        ('{"format": 2}', "upgrade gemmcheck"),
+        ('{"format": 1, "cases": 3}', "needs the lists"),
+        ('{"format": 1, "cases": [{"id": "nonsense", "choices": []}], "findings": []}', "damaged"),
+        ('{"format": 1, "cases": [3], "findings": []}', "damaged"),
+        ('{"format": 1, "cases": [], "findings": [{"id": 3}]}', "damaged"),
+    ],
+)
+def test_a_damaged_corpus_is_refused(tmp_path, text, message):
+    (tmp_path / STORED.name).write_text(text)
+    with pytest.raises(InputError, match=f"{STORED.name}.*{message}"):
+        Corpus.open(tmp_path, SM_80)
