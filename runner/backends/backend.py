@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from generators.element_types import MX_FORMATS, MX_SCALE
 from generators.suite.pins import Codegen
+from generators.suite.versions import in_range
 from runner.backends.instruction_set import InstructionSet
 
 MX_TYPES = (MX_FORMATS["mxfp4"], MX_SCALE)  # The element types that came with those formats.
@@ -119,6 +120,13 @@ class Backend:
     misfit: Callable[[Device, Needs], str]
     # Whether the driver compiles at load, so that one kernel that it refuses takes its module along.
     compiles_at_load: bool = False
+
+
+def local_device_flags(compiler_backend: str, version: str) -> tuple[str, ...]:
+    """For a back end that runs on the host's CPU."""
+    if in_range(version, "<3.4"):
+        return (f"--iree-hal-target-backends={compiler_backend}",)
+    return "--iree-hal-target-device=local", f"--iree-hal-local-target-device-backends={compiler_backend}"
 
 
 def first_group(pattern: str, text: str) -> str:

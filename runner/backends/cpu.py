@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from generators.suite.versions import in_range
 from runner.backends import arm
-from runner.backends.backend import Backend, Device, Needs, PipelineNames, first_group
+from runner.backends.backend import Backend, Device, Needs, PipelineNames, first_group, local_device_flags
 from runner.backends.instruction_set import InstructionSet
 from runner.system import host
 
@@ -46,10 +46,7 @@ _LINUX_NAMES = {
 
 
 def _compiler_flags(architecture: str, version: str) -> tuple[str, ...]:
-    if in_range(version, "<3.4"):
-        flags = ["--iree-hal-target-backends=llvm-cpu"]
-    else:
-        flags = ["--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=llvm-cpu"]
+    flags = list(local_device_flags("llvm-cpu", version))
     cpu, *features = architecture.split("+")
     if machine := _MACHINES.get(cpu):
         flags += [f"--iree-llvmcpu-target-triple={cpu}-unknown-unknown", *machine.flags]

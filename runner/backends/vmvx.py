@@ -1,14 +1,6 @@
 """VMVX, the bytecode that IREE's virtual machine interprets on any CPU."""
 
-from generators.suite.versions import in_range
-from runner.backends.backend import Backend, Needs, PipelineNames
-
-
-def _compiler_flags(_architecture: str, version: str) -> tuple[str, ...]:
-    if in_range(version, "<3.4"):
-        return ("--iree-hal-target-backends=vmvx",)
-    return "--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=vmvx"
-
+from runner.backends.backend import Backend, Needs, PipelineNames, local_device_flags
 
 VMVX = Backend(
     name="vmvx",
@@ -16,7 +8,7 @@ VMVX = Backend(
     default_architecture="",
     architectures=(),
     refuses_other_architectures=True,
-    compiler_flags=_compiler_flags,
+    compiler_flags=lambda _architecture, version: local_device_flags("vmvx", version),
     read_needs=lambda _: Needs("vmvx"),
     instruction_set_of=lambda _: None,
     lacks_types=lambda _: ("f16", "bf16"),

@@ -20,7 +20,7 @@ from generators.suite.suite_file import built_in_suites, read_suite
 from generators.suite.versions import in_range
 from runner.backends.targets import Target
 from runner.compiler.toolchain import BuildSpec
-from runner.engine.job import Batch, Checked, Job, OnDevices
+from runner.engine.job import Batch, Checked, InEmulator, Job, OnDevices
 from runner.engine.machine import Machine
 from runner.engine.plan import chunk
 from runner.engine.pool import Pool
@@ -135,7 +135,10 @@ class Fuzzer:
 
     def _candidate(self, screened: Checked) -> Candidate:
         entries = (entry for entry in self._machine.known_failures if entry.signature.stage is Stage.COMPILE)
-        return Candidate.of(screened, may_not_compile=any(entry.scope.covers(screened.result) for entry in entries))
+        may_not_compile = any(entry.scope.covers(screened.result) for entry in entries)
+        return Candidate.of(
+            screened, may_not_compile=may_not_compile, is_emulated=isinstance(self.placement, InEmulator)
+        )
 
     def _newly_failing(self, screened: Iterable[Checked]) -> list[Job]:
         """Of the cases that fail before the compiler has decided, one for each cause that is news."""

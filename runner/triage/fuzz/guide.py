@@ -13,20 +13,22 @@ _MOST_TRIES = 2  # Of a choice whose cases do not compile to the end. Then it is
 _LONGEST_BACKLOG = 1000
 _MEMORY = 0.6  # How much of a way's earlier yield is left after its next batch.
 _LEAST_YIELD = 0.1  # Of the best way's. So none is given up.
-_LIKELY_TO_FAIL = 0.4  # What a choice is worth in a case that may have a known compile failure.
+_COST_OF_A_LIKELY_FAILURE = 2.5  # A case that may have a known compile failure may reach nothing.
+_EMULATED_MULTIPLY_ADDS = 2**19  # They take about as long to check as a case takes to compile.
 
 
 class Candidate(NamedTuple):
     job: Job
     choices: frozenset[str]
     pairings: frozenset[tuple[str, str]]  # Of each path through the compiler with each of the case's traits.
-    worth: float
+    cost: float  # That of a small case is 1.
 
     @classmethod
-    def of(cls, screened: Checked, *, may_not_compile: bool) -> "Candidate":
+    def of(cls, screened: Checked, *, may_not_compile: bool, is_emulated: bool) -> "Candidate":
         job, paths = screened.job, {dispatch.path for dispatch in screened.result.codegen or ()}
         pairings = frozenset((path, trait) for path in paths for trait in traits(job.case.config, job.flags))
-        return cls(job, screened.choices, pairings, _LIKELY_TO_FAIL if may_not_compile else 1.0)
+        cost = 1 + (multiply_adds(job.case.config) / _EMULATED_MULTIPLY_ADDS if is_emulated else 0)
+        return cls(job, screened.choices, pairings, cost * (_COST_OF_A_LIKELY_FAILURE if may_not_compile else 1))
 
 
 class Guide:
@@ -53,12 +55,12 @@ class Guide:
         self._backlog += candidates
 
     def pick(self, most: int, least: int) -> list[Job]:
-        """Those with the most new choices. If they are fewer than `least`, then those with the most new pairings."""
+        """Those with the most new choices for their cost. If they are fewer than `least`, then by new pairings."""
         covered = self.reached | {choice for choice, tries in self._tries.items() if tries >= _MOST_TRIES}
 
-        def merit(candidate: Candidate) -> tuple[float, float, int]:
+        def merit(candidate: Candidate) -> tuple[float, float]:
             new, pairings = len(candidate.choices - covered), len(candidate.pairings - self._pairings)
-            return candidate.worth * new, candidate.worth * pairings, -multiply_adds(candidate.job.case.config)
+            return new / candidate.cost, pairings / candidate.cost
 
         picked: list[Job] = []
         self._backlog = sorted(self._backlog, key=merit, reverse=True)[:_LONGEST_BACKLOG]
