@@ -151,7 +151,7 @@ def test_a_stored_corpus_opens_whole(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("{", "line 1"),
+        ("{", ":1: not a fuzzer"),
         ('{"format": 2}', "upgrade gemmcheck"),
         ('{"format": 1, "cases": 3}', "needs the lists"),
         ('{"format": 1, "cases": [{"id": "nonsense", "choices": []}], "findings": []}', "damaged"),
