@@ -99,6 +99,24 @@ def test_the_corners_of_floats(expression, due):
     assert str(float(launch(body, dtype=np.float32, threads=1).out[0])) == str(due)
 
 
+@pytest.mark.parametrize(
+    ("operands", "due"),
+    [
+        ((2.0**27 + 1, 2.0**27 + 1, -(2.0**54)), 2.0**28 + 1),
+        ((1e300, 1e300, -math.inf), -math.inf),
+        ((1e308, 2.0, -1e308), 1e308),
+        ((math.inf, 0.0, 1.0), math.nan),
+        ((math.inf, -2.0, 1.0), -math.inf),
+        ((2.0, 2.0, math.nan), math.nan),
+        ((-0.0, 2.0, -0.0), -0.0),
+    ],
+)
+def test_a_fused_product_of_doubles_is_not_rounded(operands, due):
+    arguments = ", ".join(f"double 0x{np.float64(each).view(np.uint64):016X}" for each in operands)
+    body = f"%value = call double @llvm.fma.f64({arguments})\nstore double %value, ptr addrspace(1) %out, align 8"
+    assert str(float(launch(body, dtype=np.float64, threads=1).out[0])) == str(due)
+
+
 @given(st.integers(0, 2**64 - 1), st.sampled_from([1, 2, 4, 8, 16, 32]), st.data())
 def test_a_bitcast_puts_the_first_element_lowest(word, bits, data):
     index = data.draw(st.integers(0, 64 // bits - 1))

@@ -8,13 +8,24 @@ from runner.emulator.errors import Unsupported
 from runner.emulator.instructions.integers import COMPARISONS
 from runner.emulator.instructions.table import Operation, defines, elementwise
 from runner.emulator.llvm.instruction import Instruction
-from runner.emulator.numbers import bits_of, rounded, widened
+from runner.emulator.numbers import DType, bits_of, rounded, widened
 from runner.emulator.tape import Array, Function
 
 
 def _fused_multiply_add(left: Array, right: Array, addend: Array) -> Array:
+    if left.dtype != np.float64:
+        return _summed_in(np.dtype(np.float64), left, right, addend)
+    # Long doubles are slow, and on Intel's CPUs ten times slower yet on NaN and infinity. So they get only what rounds.
+    left, right, addend = np.broadcast_arrays(left, right, addend)
+    has_product = np.isfinite(left) & np.isfinite(right) & (left != 0) & (right != 0)
+    result = np.where(has_product, addend, left * right + addend)
+    may_round = has_product & np.isfinite(addend)
+    result[may_round] = _summed_in(np.dtype(np.longdouble), left[may_round], right[may_round], addend[may_round])
+    return result
+
+
+def _summed_in(wide: DType, left: Array, right: Array, addend: Array) -> Array:
     """The sum is rounded to the wider type first, which can move a result that is within 2^-11 ulp of a tie."""
-    wide = np.dtype(np.longdouble if left.dtype == np.float64 else np.float64)
     return rounded(widened(left, wide) * widened(right, wide) + widened(addend, wide), left.dtype)
 
 

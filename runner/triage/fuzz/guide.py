@@ -14,7 +14,9 @@ _LONGEST_BACKLOG = 1000
 _MEMORY = 0.6  # How much of a way's earlier yield is left after its next batch.
 _LEAST_YIELD = 0.1  # Of the best way's. So none is given up.
 _COST_OF_A_LIKELY_FAILURE = 2.5  # A case that may have a known compile failure may reach nothing.
-_EMULATED_MULTIPLY_ADDS = 2**19  # They take about as long to check as a case takes to compile.
+# Each takes about as long to emulate as a case takes to compile.
+_EMULATED_MULTIPLY_ADDS = 2**20
+_EMULATED_DEPTH = 500
 
 
 class Candidate(NamedTuple):
@@ -27,7 +29,9 @@ class Candidate(NamedTuple):
     def of(cls, screened: Checked, *, may_not_compile: bool, is_emulated: bool) -> "Candidate":
         job, paths = screened.job, {dispatch.path for dispatch in screened.result.codegen or ()}
         pairings = frozenset((path, trait) for path in paths for trait in traits(job.case.config, job.flags))
-        cost = 1 + (multiply_adds(job.case.config) / _EMULATED_MULTIPLY_ADDS if is_emulated else 0)
+        config, cost = job.case.config, 1.0
+        if is_emulated:
+            cost += multiply_adds(config) / _EMULATED_MULTIPLY_ADDS + config.K / _EMULATED_DEPTH
         return cls(job, screened.choices, pairings, cost * (_COST_OF_A_LIKELY_FAILURE if may_not_compile else 1))
 
 
