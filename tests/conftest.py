@@ -70,6 +70,11 @@ def shared_cache(tmp_path_factory):
 
 
 @pytest.fixture
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
 def shell(tmp_path):
     def run(*words, env=None):
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}

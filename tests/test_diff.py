@@ -31,9 +31,7 @@ PASSED = state("unexpected-pass", "check", patterns=("dense",))
 MMA = state("compiled", matrix_instructions=("mma.sync",), code_hash="a")
 
 
-@pytest.fixture(autouse=True)
-def in_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 
 
 @pytest.mark.parametrize(

@@ -114,7 +114,7 @@ def test_the_corners_of_floats(expression, due):
 def test_a_fused_product_of_doubles_is_not_rounded(operands, due):
     arguments = ", ".join(f"double 0x{np.float64(each).view(np.uint64):016X}" for each in operands)
     body = f"%value = call double @llvm.fma.f64({arguments})\nstore double %value, ptr addrspace(1) %out, align 8"
-    assert str(float(launch(body, dtype=np.float64, threads=1).out[0])) == str(due)
+    assert str(float(launch(body, dtype=np.float64, threads=1, out_bytes=8).out[0])) == str(due)
 
 
 @given(st.integers(0, 2**64 - 1), st.sampled_from([1, 2, 4, 8, 16, 32]), st.data())

@@ -1,6 +1,5 @@
 """Writing files: streams are added to, and edits are kept."""
 
-import hashlib
 import os
 import subprocess
 import sys
@@ -23,10 +22,6 @@ print("before")
 write_atomically(path, "written\\n")
 print("after")
 """
-
-
-def digest(content):
-    return hashlib.sha256(content).hexdigest()
 
 
 def contents(folder):

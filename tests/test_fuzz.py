@@ -57,8 +57,8 @@ def candidate(size, *choices, pairings=(), cost=1.0):
     return Candidate(Case(GemmConfig(size, 1, 1)), frozenset(choices), frozenset(pairings), cost)
 
 
-def picked(guide, most=9, least=0):
-    return [case.config.M for case in guide.pick(most=most, least=least)]
+def picked(guide, least=0):
+    return [case.config.M for case in guide.pick(most=9, least=least)]
 
 
 def test_only_cases_that_reach_something_new_are_checked():

@@ -13,9 +13,7 @@ from runner.system.outputs import Kind, Output, check_outputs
 STORED = Path(__file__).parent / "data" / "format-1"
 
 
-@pytest.fixture(autouse=True)
-def in_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 
 
 def report(name, option="--junit"):

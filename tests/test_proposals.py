@@ -23,9 +23,7 @@ A, B, C = (f"{m}x8x8_NN_f16_f32_f16" for m in (1, 2, 3))
 BROKEN = error("compile", "error: no lowering")
 
 
-@pytest.fixture(autouse=True)
-def in_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 
 
 def outcome(id, *failures, target="cuda:sm_80", flags=(), iree="3.14.0rc20261115", features=()):

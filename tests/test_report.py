@@ -19,9 +19,7 @@ from tests.samples import as_stored_by_0_1, error, result
 MARKUP = "<img src=x> **b** `c` ``` [d](e) a|b \\| $x$ ~~f~~ &amp;\n# g"
 
 
-@pytest.fixture(autouse=True)
-def in_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 
 
 def case(m=1, status="verified", target="cpu", types="f16_f32_f16", **fields):

@@ -48,6 +48,10 @@ class Target:
         return f"{self.backend_name}:{self.architecture}" if self.architecture else self.backend_name
 
     @property
+    def file_name(self) -> str:
+        return str(self).replace(":", "-")
+
+    @property
     def backend(self) -> Backend:
         return BACKENDS[self.backend_name]
 

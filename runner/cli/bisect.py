@@ -21,7 +21,10 @@ from runner.triage.releases import environment_of, published, release_named
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "With a good release that is newer than the bad one, it finds the release that has the fix."
+    parser.epilog = (
+        "With a good release that is newer than the bad one, it finds the release that has the fix. "
+        "It takes no --iree and no bundle, and ignores known failures."
+    )
     add_case_arguments(parser)
     parser.add_argument("--good", required=True, metavar="VERSION", help="a release on which the case passes")
     parser.add_argument("--bad", required=True, metavar="VERSION", help="a release on which it fails")

@@ -24,7 +24,8 @@ _LEAST_REDUCE_SECONDS = 120
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    options.add_options(add, options.BUILD, options.DEVICE, options.named("known_failures", "no_emulate"))
+    one_target = {"target": options.BUILD["target"] | {"help": "the one target to fuzz, such as cpu or gfx942"}}
+    options.add_options(add, options.BUILD | one_target, options.DEVICE, options.named("known_failures", "no_emulate"))
     length = parser.add_mutually_exclusive_group()
     length.add_argument("--seconds", type=float, default=60, metavar="S", help="how long to search (default: 60)")
     length.add_argument("--cases", type=int, metavar="N", help="check so many, however long they take")
@@ -49,7 +50,7 @@ def execute(arguments: argparse.Namespace) -> int:
     machine = machine_for(arguments)
     (target,) = machine.targets
     seed = random.randrange(10**6) if arguments.seed is None else arguments.seed
-    folder = arguments.out or _new_folder(f"fuzz-{str(target).replace(':', '-')}-{seed}")
+    folder = arguments.out or _new_folder(f"fuzz-{target.file_name}-{seed}")
     if (folder / FINDINGS).exists():
         raise InputError(f"{folder / FINDINGS}: holds earlier findings; choose another --out")
     corpus = Corpus.open(arguments.corpus, target) if arguments.corpus else Corpus()

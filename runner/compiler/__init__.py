@@ -1,1 +1,1 @@
-"""From MLIR to modules: batches, the cache and the audit. Uses only the `iree-compile` binary."""
+"""From MLIR to modules: batches, the cache, the decisions and the audit. Uses only the `iree-compile` binary."""

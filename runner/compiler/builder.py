@@ -73,7 +73,7 @@ class Builder:
     def build(self, cases: Sequence[Case], apart: Collection[Case]) -> dict[Case, Build]:
         if self.dump_dir:
             for case in cases:
-                self._dump(case, self.dump_dir / str(self.toolchain.spec.target).replace(":", "-") / case.id)
+                self._dump(case, self.dump_dir / self.toolchain.spec.target.file_name / case.id)
         kernels = {case: _kernel(case) for case in cases}
         alone = {kernels[case] for case in cases if case.edited or case in apart}
         builds = self._recall_shared(kernel for kernel in kernels.values() if kernel not in alone)

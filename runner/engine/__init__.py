@@ -1,1 +1,1 @@
-"""The one pipeline: select jobs, plan batches, then build, execute and judge each. Every front end uses it."""
+"""The one pipeline: select jobs, plan batches, then build, execute and judge each. Every command uses it."""

@@ -57,7 +57,7 @@ class Outcome:
 
     # What the build showed.
     module_hash: str = ""
-    code_hash: str = ""  # Of the case's own GPU code, whatever it was batched with.
+    code_hash: str = ""  # Of the case's own emitted code, whatever it was batched with.
     matrix_instructions: tuple[str, ...] | None = None  # None if no code was audited.
     codegen: tuple[Decisions, ...] | None = None  # For each dispatch. None if the compiler did not show them.
     tuned: bool = False  # Whether a tuning spec matched some dispatch.

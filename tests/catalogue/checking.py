@@ -10,11 +10,11 @@ from runner.oracle.trials import Trials
 
 
 @np.errstate(all="ignore")
-def is_caught(config, function, patterns=None):
+def is_caught(config, function):
     """Stops at the first mistake. None if the function raises, as one does that indexes a row which a vector lacks."""
     kernel, trials = PythonKernel(config, function), Trials(config, Contract.of(config, granted(config, (), ())))
     try:
-        for trial in (trial for pattern in patterns or trials.patterns for trial in trials.of(pattern)):
+        for trial in (trial for pattern in trials.patterns for trial in trials.of(pattern)):
             call = trial.call(kernel)
             if call.changed or any(comparison.mistakes for comparison in trial.compare(call.results)):
                 return True

@@ -35,7 +35,6 @@ class Operand:
     multiplied: str  # Its type once it is dequantized.
     scale: int | str | None
     scale_element: str | None
-    has_zero_point: bool
 
 
 def read_operand(contraction: Contraction, side: Side, draft: Draft) -> Operand:
@@ -46,8 +45,7 @@ def read_operand(contraction: Contraction, side: Side, draft: Draft) -> Operand:
         scale = _scale(factor, scaled, contraction, side, draft)
         scale_element = narrowed(factor).element
         term, element = narrowed(scaled)
-    has_zero_point = _has_zero_point(term, contraction)
-    if has_zero_point:
+    if _has_zero_point(term, contraction):
         _add_zero_point(term.operands[1], contraction, side, draft)
         term, element = narrowed(term.operands[0])
     if unrounded := _before_tf32(term):
@@ -55,8 +53,8 @@ def read_operand(contraction: Contraction, side: Side, draft: Draft) -> Operand:
     if symmetric := _symmetric(term):
         term, triangle = symmetric
         draft.add(f"the symmetry of {side.name}", symmetric=f"{side.place}-{triangle}")
-    stored = _stored(term, contraction, side, draft)
-    return Operand(side, stored, element, multiplied, scale, scale_element, has_zero_point)
+    stored = _stored(term, side, draft)
+    return Operand(side, stored, element, multiplied, scale, scale_element)
 
 
 def _is_quantized(term: Term) -> bool:
@@ -169,7 +167,7 @@ def _are_positions(terms: Sequence[Term]) -> bool:
     return all(term.name == POSITION for term in terms)
 
 
-def _stored(term: Term, contraction: Contraction, side: Side, draft: Draft) -> View:
+def _stored(term: Term, side: Side, draft: Draft) -> View:
     if term.view:
         return term.view
     views = term.tensors()

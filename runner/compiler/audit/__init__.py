@@ -1,1 +1,1 @@
-"""Reads the GPU code that the compiler emitted, and says whether it keeps the promised precision."""
+"""Reads the code that the compiler emitted, and says whether it keeps the promised precision."""

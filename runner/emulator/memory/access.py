@@ -51,11 +51,6 @@ class Access:
     def dtype(self) -> DType:
         return piece_dtype(self.pieces.size)
 
-    @cached_property
-    def indices(self) -> Array:
-        """Into the storage, seen as an array of `dtype`."""
-        return self.pieces.offsets >> (self.pieces.size.bit_length() - 1)
-
     def place(self, piece: int, byte_in_piece: int = 0) -> str:
         start = np.broadcast_to(self.pieces.of_each(self.target.starts), len(self.pieces))[piece]
         return f"byte {self.pieces.offsets[piece] - start + byte_in_piece} of {self.target.name}"

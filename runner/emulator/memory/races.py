@@ -46,9 +46,9 @@ class _Visit:
     def among_readers(self) -> "_Visit":
         return self if np.array_equal(self.epochs, self.read_epochs) else replace(self, epochs=self.read_epochs)
 
-    @cached_property
+    @property
     def cells(self) -> Array:
-        return self.pieces.offsets >> (self.pieces.size.bit_length() - 1)
+        return self.pieces.indices
 
     @cached_property
     def threads(self) -> Array:
@@ -251,7 +251,7 @@ class RaceDetector:
         groups.report(self._rule, text)
 
     def _report_within_store(self, groups: Workgroups, access: Access, loser: int) -> None:
-        winner = np.flatnonzero(access.indices == access.indices[loser])[-1]
+        winner = np.flatnonzero(access.pieces.indices == access.pieces.indices[loser])[-1]
         threads = " and ".join(groups.thread_name(access.pieces.lanes[piece]) for piece in (loser, winner))
         groups.report(self._rule, f"{threads} write different values to {access.place(loser)} at once")
 

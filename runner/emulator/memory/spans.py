@@ -40,6 +40,11 @@ class Spans:
         return len(self) == math.prod(self.shape)
 
     @cached_property
+    def indices(self) -> Array:
+        """Into the storage, seen as an array of elements of their size. That must be a power of two."""
+        return self.offsets >> (self.size.bit_length() - 1)
+
+    @cached_property
     def lanes(self) -> Array:
         """Of each span, counted through the shape."""
         return self.slots if self.shape[2] == 1 else self.slots // self.shape[2]

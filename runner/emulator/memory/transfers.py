@@ -24,7 +24,7 @@ def load(groups: Workgroups, pointer: Pointer, type: Type, alignment: int, eleme
         return groups.apply(partial(_from_bytes, type), data)
     access = locate(groups, _request(groups, pointer, type, alignment, elements, is_write=False))
     target, pieces = access.target, access.pieces
-    loaded = groups.apply(partial(_take, access.dtype), target.storage.data, access.indices)
+    loaded = groups.apply(partial(_take, access.dtype), target.storage.data, access.pieces.indices)
     if target.storage.written is not None:
         loaded = _with_unwritten_filled(groups, access, target.storage.written, loaded)
     if target.races and len(pieces):
@@ -50,20 +50,20 @@ def store(
         new = groups.apply(np.ndarray.take, new, pieces.slots)
     memory = array_of(storage.data).view(access.dtype)
     old = _before_store(access, array_of(new)) if races else memory
-    groups.apply(_put, storage.data, access.indices, new)
+    groups.apply(_put, storage.data, access.pieces.indices, new)
     if races:
-        races.write(groups, access, old=old, new=array_of(new), stored=memory.take(access.indices))
+        races.write(groups, access, old=old, new=array_of(new), stored=memory.take(access.pieces.indices))
     if storage.written is not None:
-        storage.written.view(access.dtype)[access.indices] = np.ones(pieces.size, bool).view(access.dtype)
+        storage.written.view(access.dtype)[access.pieces.indices] = np.ones(pieces.size, bool).view(access.dtype)
 
 
 def _before_store(access: Access, new: Array) -> Array:
     """The pieces as they are. A byte that nothing has written may be any, so it counts as unlike the new one."""
     storage = access.target.storage
-    old = _take(access.dtype, array_of(storage.data), access.indices)
+    old = _take(access.dtype, array_of(storage.data), access.pieces.indices)
     if storage.written is None:
         return old
-    is_written = _take(access.dtype, storage.written, access.indices).view(bool)
+    is_written = _take(access.dtype, storage.written, access.pieces.indices).view(bool)
     return np.where(is_written, old.view(_BYTE), ~new.view(_BYTE)).view(access.dtype)
 
 
@@ -82,7 +82,7 @@ def _request(
 
 
 def _with_unwritten_filled(groups: Workgroups, access: Access, written: Array, loaded: Operand) -> Operand:
-    is_written = written.view(access.dtype).take(access.indices).view(bool)
+    is_written = written.view(access.dtype).take(access.pieces.indices).view(bool)
     if is_written.all():
         return loaded
 

@@ -24,7 +24,7 @@ _LEAST_SECONDS = 8
 
 @dataclass(kw_only=True)
 class Bug:
-    """A failure, and the smallest case seen to have it."""
+    """A failure, and the first case seen to have it, or that case reduced."""
 
     result: Result
     failure: Failure

@@ -1,7 +1,6 @@
 """What one run of the fuzzer leaves for the next: a file for each target, in a folder."""
 
 import json
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -31,7 +30,7 @@ class Corpus:
 
     @classmethod
     def open(cls, folder: Path, target: Target) -> "Corpus":
-        path = folder / f"{re.sub('[:+]', '-', str(target))}.corpus"
+        path = folder / f"{target.file_name}.corpus"
         check_writable(path)
         if not path.exists():
             return cls(path)
