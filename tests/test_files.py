@@ -9,6 +9,7 @@ import pytest
 
 from generators.errors import InputError
 from generators.files import check_writable, is_stream, replace_own_files, write_atomically
+from runner.compiler.cache import digest
 
 WRITE_BETWEEN_PRINTS = """
 import sys
