@@ -58,6 +58,17 @@ def test_a_spec_that_matches_nothing_is_said_to(with_spec):
     assert ran.status == 0 and "spec.mlir changed nothing: the spec does not match its one case" in ran.out
 
 
+def test_nothing_is_said_of_code_that_did_not_compile(with_spec):
+    ran = with_spec(*f32("4x5x0"))
+    assert "no case compiles" in ran.out and "changed nothing" not in ran.out
+
+
+def test_a_flag_that_acts_after_the_decisions_is_not_taken_for_idle(gemmcheck):
+    flag = "--iree-llvmcpu-debug-symbols=false"
+    ran = gemmcheck("compare", *f32("8x8x8"), "--target=cpu", f"--new-flag={flag}")
+    assert ran.status == 0 and f"{flag} changed the kernels' code" in ran.out
+
+
 def test_of_several_flags_the_idle_ones_are_named(gemmcheck):
     idle, quoted = "--iree-rocm-specialize-dispatches", "--iree-llvmcpu-stack-allocation-limit=65536"
     flags = [flag.replace("--compile-flag", "--new-flag") for flag in DEMOTION]
@@ -76,6 +87,7 @@ def test_the_end_of_tf32_is_a_fix_and_no_regression(gemmcheck, iree_3_1):
 def test_what_cannot_be_compared_is_refused(gemmcheck, tmp_path):
     words = "compare", SMALL, "--target=cpu"
     assert gemmcheck(*words).refused("the two sides are the same")
+    assert gemmcheck(*words, "--old-flag=--iree-codegen-tuning-spec-path=typo.mlir").refused("typo.mlir: no such file")
     assert gemmcheck(*words, "--old-iree=absent").refused("absent")
     assert gemmcheck(*words, "--new-flag=--no-such-flag").refused("--no-such-flag")
     assert gemmcheck(*words, "--new-flag=--iree-opt-level=O3", "--old-json=a.json", "--new-json=a.json").refused(

@@ -117,6 +117,7 @@ def decided(base=COMPILED, tuned=False, **facts):
         (decided(tuned=True), decided(), ["No longer matched"], 0),
         (decided(WRONG), decided(VERIFIED, spills=2), ["Fixed", "What a fix cost", "No regressions"], 0),
         (decided(WRONG), decided(WRONG, spills=2), ["New spills"], 1),
+        (decided(WRONG), decided(state("failed", "run"), spills=2), ["New spills"], 1),
     ],
 )
 def test_decisions_are_told_in_words_and_numbers(old, new, said, status, capsys):

@@ -102,11 +102,12 @@ def test_a_second_run_goes_on_from_the_corpus(gemmcheck, tmp_path):
         return findings_in(tmp_path / out)["environment"], Corpus.open(tmp_path / "kept", SM_80)
 
     first, after_first = run("first")
+    assert not after_first.choices(only_compiled=False)  # A run that emulates would check them again.
     assert sum(first["tried"].values()) == 3 < first["screened"]
-    assert first["new_decisions"] == len(after_first.choices) > 0
+    assert first["new_decisions"] == len(after_first.choices()) > 0
     second, after_second = run("second")
     assert after_second.entries[: len(after_first.entries)] == after_first.entries
-    assert second["new_decisions"] == len(after_second.choices - after_first.choices) > 0
+    assert second["new_decisions"] == len(after_second.choices() - after_first.choices()) > 0
 
 
 def test_findings_are_grouped_and_reduced_once_and_what_is_known_is_left_out(gemmcheck, wrapped_compiler, tmp_path):
@@ -127,25 +128,37 @@ def test_findings_are_grouped_and_reduced_once_and_what_is_known_is_left_out(gem
     again = gemmcheck("fuzz", *words, "--out=again")
     assert again.status == 1 and "0 new findings, and 1 of earlier runs" in again.out
     assert [path.name for path in (tmp_path / "again").iterdir()] == ["findings.json"]
+    # Once it is mended, it no longer stands for what else fails in the same words.
+    wrapped_compiler(
+        """if grep -q '@gemm_[0-9xD]*_.T' "$1"; then echo "x: error: planted"; else echo "x: error: old"; fi; exit 1"""
+    )
+    assert "1 new finding, in" in gemmcheck("fuzz", *words, "--out=mended").out
+    assert [each.id for each in Corpus.open(tmp_path / "kept", SM_80).reduced] == ["1x1x1_NT_f32_f32_f32"]
 
 
 def test_wrong_values_are_found_in_the_emulator_and_kept_with_no_time_to_reduce(gemmcheck, wrapped_compiler, tmp_path):
-    words = "--target=sm_80", "--seed=1", "--cases=3", "--reduce-seconds=0.001", "--out=found"
+    words = "--target=sm_80", "--seed=1", "--cases=3", "--reduce-seconds=0.001", "--out=found", "--corpus=kept"
     ran = gemmcheck("fuzz", *words, "--iree", wrapped_compiler(START_SUMS_AT_ONE))
     assert ran.status == 1 and "emulating and not executing" in ran.out
     found = findings_in(tmp_path / "found")
     assert any(result["emulated"] and result["stage"] == "check" for result in found["results"])
     assert sum(found["environment"]["tried"].values()) == 3
+    assert Corpus.open(tmp_path / "kept", SM_80).unreduced
 
 
 def test_a_stored_corpus_opens_whole(tmp_path):
     (copy := tmp_path / STORED.name).write_text(STORED.read_text())
     corpus = Corpus.open(tmp_path, SM_80)
-    assert corpus.entries and corpus.findings
+    assert corpus.entries and corpus.reduced and corpus.unreduced
     corpus.save()
     before, after = (json.loads(path.read_text()) for path in (STORED, copy))
     assert before["cases"] == after["cases"]
-    assert all(old.items() <= new.items() for old, new in zip(before["findings"], after["findings"], strict=True))
+    for key in ("reduced", "unreduced"):
+        assert all(old.items() <= new.items() for old, new in zip(before[key], after[key], strict=True))
+
+
+def damaged(**changes):
+    return json.dumps(json.loads(STORED.read_text()) | changes)
 
 
 @pytest.mark.parametrize(
@@ -153,11 +166,13 @@ def test_a_stored_corpus_opens_whole(tmp_path):
     [
         ("{", ":1: not a fuzzer"),
         ('{"format": 2}', "upgrade gemmcheck"),
-        ('{"format": 1, "cases": 3}', "needs the lists"),
-        ('{"format": 1, "cases": [{"id": "nonsense", "choices": []}], "findings": []}', "damaged"),
-        ('{"format": 1, "cases": [3], "findings": []}', "damaged"),
-        ('{"format": 1, "cases": [], "findings": [{"id": 3}]}', "damaged"),
+        (damaged(target="cpu"), "'target' is not cuda:sm_80. Delete it"),
+        (damaged(cases=3), "needs the list 'cases'"),
+        (damaged(cases=[{"id": "nonsense", "choices": []}]), "damaged"),
+        (damaged(cases=[3]), "damaged"),
+        (damaged(reduced=[{"id": 3}]), "damaged"),
     ],
+    ids=lambda text: text[-30:],
 )
 def test_a_damaged_corpus_is_refused(tmp_path, text, message):
     (tmp_path / STORED.name).write_text(text)

@@ -15,8 +15,9 @@ def test_after_reduce_it_tells_of_the_reduced_case_and_its_commands_show_that(ge
     assert gemmcheck("reduce", *f32("6x5x9"), "--target=cpu", *DEMOTION, "--out=out").status == 0
     issue = (tmp_path / "out/issue.md").read_text()
     actual, expected, counts = re.search(r"C\[.*\] = (\S+), should be (\S+); (.*wrong)", issue).groups()
-    assert counts in shell("out/run.sh").out and "of 30 elements" not in counts and actual != expected
-    assert f"| {actual} | {expected} |" in issue
+    printed = shell("out/run.sh").out
+    assert counts in printed and "of 30 elements" not in counts and actual != expected
+    assert f"| {actual} | {expected} | {re.search('element .*(?=, should)', printed)[0]} |" in issue
     # A reader has nothing but the text.
     (tmp_path / "repro.mlir").write_text(*blocks(issue, "mlir"))
     (commands,) = blocks(issue, "sh")
@@ -27,6 +28,19 @@ def test_after_reduce_it_tells_of_the_reduced_case_and_its_commands_show_that(ge
     assert "No, it is not among" in issue and "pipeline DoubleTilingExpert" in issue
     for text in (commands, (tmp_path / "out/run.sh").read_text()):
         assert "--iree-llvmcpu-target-cpu=" in text and "=host" not in text and text.count("+") < 10
+
+
+def test_a_range_is_a_range_in_both(gemmcheck, shell, tmp_path):
+    gemmcheck("repro", "2x3x4_NN_f32_f32_f32_alpha0p1_beta0_viaTorch", "--target=cpu", "--out=out")
+    issue = (tmp_path / "out/issue.md").read_text()
+    assert "should be from " in issue and "the whole range is accepted" in issue
+    assert "should be from 0x" in shell("out/run.sh").out
+
+
+def test_an_overwritten_input_is_explained(gemmcheck, shell, tmp_path):
+    gemmcheck("repro", "2x3x4_NN_f32_f32_f32_accumulate", "--target=cpu", "--out=out")
+    assert "back as `result[1]`. It should still hold" in (tmp_path / "out/issue.md").read_text()
+    assert "result[0]:\n0 of 6 elements are wrong\nresult[1]:\nelement 0 is" in shell("out/run.sh").out
 
 
 def test_a_crash_has_its_frames_and_its_entry_even_with_the_list_turned_off(gemmcheck, tmp_path):

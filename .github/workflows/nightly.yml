@@ -173,6 +173,7 @@ jobs:
           gemmcheck fuzz --target "$TARGET" --seconds "$FUZZ_SECONDS" --corpus corpus \
             --out findings --markdown findings/summary.md || [ $? = 1 ]
       - name: Publish the summary
+        if: ${{ !cancelled() }}
         run: cat findings/summary.md >> "$GITHUB_STEP_SUMMARY"
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v7

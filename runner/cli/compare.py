@@ -1,6 +1,7 @@
 """`gemmcheck compare`: the same cases under two compilers, or two sets of flags."""
 
 import argparse
+import functools
 import os
 import re
 from dataclasses import replace
@@ -44,8 +45,9 @@ def execute(arguments: argparse.Namespace) -> int:
     if (arguments.old_iree, arguments.old_flag) == (arguments.new_iree, arguments.new_flag):
         raise InputError("the two sides are the same: give --old-iree, --new-iree, --old-flag or --new-flag")
     shared = Settings.of(vars(arguments))
-    old_machine = Machine(_settings(shared, arguments.old_iree, arguments.old_flag), warn)
-    new_machine = Machine(_settings(shared, arguments.new_iree, arguments.new_flag), warn)
+    warn_once = functools.cache(warn)
+    old_machine = Machine(_settings(shared, arguments.old_iree, arguments.old_flag), warn_once)
+    new_machine = Machine(_settings(shared, arguments.new_iree, arguments.new_flag), warn_once)
     old_work, new_work, notes = common_work(old_machine, new_machine, arguments.sources)
     outputs = [
         Output("--markdown", arguments.markdown, Kind.REPORT),
@@ -68,8 +70,10 @@ def _settings(shared: Settings, iree: str | None, flags: list[str]) -> Settings:
     settings = replace(shared, compile_flag=(*shared.compile_flag, *flags))
     if iree is None:
         return settings
-    if os.path.exists(iree) or not re.fullmatch(r"[\d.]+", iree):
+    if os.path.exists(iree):
         return replace(settings, iree=Path(iree))
+    if not re.fullmatch(r"[\d.]+", iree):
+        raise InputError(f"{iree}: no such file or folder, and no release such as 3.4")
     version = release_named(iree, published())
     return replace(settings, iree=environment_of(version, shared.cache_dir or default_folder()))
 

@@ -53,7 +53,7 @@ def execute(arguments: argparse.Namespace) -> int:
     folder = arguments.out or _new_folder(f"fuzz-{target.file_name}-{seed}")
     if (folder / FINDINGS).exists():
         raise InputError(f"{folder / FINDINGS}: holds earlier findings; choose another --out")
-    corpus = Corpus.open(arguments.corpus, target) if arguments.corpus else Corpus()
+    corpus = Corpus.open(arguments.corpus, target) if arguments.corpus else Corpus(target)
     outputs = [
         Output("--out", folder / FINDINGS, Kind.RESULTS),
         Output("--corpus", corpus.path, Kind.REPORT),
@@ -79,7 +79,7 @@ def execute(arguments: argparse.Namespace) -> int:
         summarize()
         raise
     summarize()
-    return 1 if fuzzer.bugs.seen else 0
+    return 1 if fuzzer.bugs.all else 0
 
 
 def _without_device(placement: Placement) -> str:

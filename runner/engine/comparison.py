@@ -43,6 +43,9 @@ def remarks(old: Side, new: Side, differences: Sequence[Difference]) -> Iterator
     before, after = old.run.environment.iree_compiler, new.run.environment.iree_compiler
     if before != after:
         yield f"The IREE compiler went from {before} to {after}."
+    old_flags, new_flags = (" ".join(side.work.machine.settings.compile_flag) or "none" for side in (old, new))
+    if old_flags != new_flags:
+        yield f"The flags went from {old_flags} to {new_flags}."
     changed = {(each.id, each.target) for each in differences if each.change in CHANGES_OF_CODE}
     for side, other in ((old, new), (new, old)):
         for flag in side.work.machine.settings.compile_flag:
@@ -52,15 +55,20 @@ def remarks(old: Side, new: Side, differences: Sequence[Difference]) -> Iterator
 
 def _remarks_on_flag(side: Side, flag: str, changed: set[tuple[str, str]]) -> Iterator[str]:
     for target in side.run.environment.devices:
-        results = [result for result in side.run.results if result.target == target]
-        among = "its one case" if len(results) == 1 else f"any of its {len(results):,} cases"
+        compiled = [result for result in side.run.results if result.target == target and result.module_hash]
+        among = "its one case" if len(compiled) == 1 else f"any of its {len(compiled):,} cases that compile"
         effect = _effect(side, flag, target, changed)
-        if effect is Effect.NOTHING and names_a_tuning_spec(flag) and not any(result.tuned for result in results):
-            yield f"{target}: {flag} changed nothing: the spec does not match {among}."
-        elif effect is Effect.NOTHING:
-            yield f"{target}: {flag} changed nothing: the code is the same without it, in {among}."
+        if effect is Effect.KERNELS:
+            if compiled and not any(other == target for _, other in changed):
+                yield f"{target}: {flag} changed the kernels' code or their names, but none of the decisions."
+        elif not compiled:
+            yield f"{target}: no case compiles, with {flag} or without it."
         elif effect is Effect.HOST_PART:
             yield f"{target}: {flag} changed nothing in the kernels, in {among}. Only the module's host part differs."
+        elif not names_a_tuning_spec(flag) or any(result.tuned for result in compiled):
+            yield f"{target}: {flag} changed nothing: the code is the same without it, in {among}."
+        else:
+            yield f"{target}: {flag} changed nothing: the spec does not match {among}, or this back end reads none."
 
 
 def _effect(side: Side, flag: str, target: str, changed: set[tuple[str, str]]) -> Effect:

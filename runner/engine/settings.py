@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from generators.errors import InputError
+from runner.compiler.dumping import names_a_tuning_spec
 from runner.compiler.inputs import named_paths
 from runner.engine.options import DEFAULT_TIMEOUT
 from runner.results.known_failures import list_files
@@ -59,7 +60,11 @@ class Settings:
             raise InputError("--require-device and --compile-only contradict each other")
         for flag in self.compile_flag:
             if not flag.startswith("-"):
-                raise InputError(f"{flag!r} is not a compiler flag; write --compile-flag=--iree-...")
+                raise InputError(
+                    f"{flag!r} is not a compiler flag; join one to its option, as in --compile-flag=--iree-..."
+                )
+            if names_a_tuning_spec(flag) and flag.partition("=")[2] and not named_paths(flag):
+                raise InputError(f"{flag}: no such file")
 
     @property
     def emulates(self) -> bool:

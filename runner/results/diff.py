@@ -112,8 +112,11 @@ def _change_of_status(old: Result, new: Result) -> Change | None:
 
 
 def _is_mended(old: Result, new: Result) -> bool:
-    """At some stage, though it may still fail at another."""
-    return any(_reached(new, stage, like=old) for stage in _failing_stages(old) - _failing_stages(new))
+    """At some stage. It may still fail at another, but not at a new one."""
+    before, after = _failing_stages(old), _failing_stages(new)
+    if Stage.RUN in after:  # Then its values may never have been seen.
+        before -= {Stage.CHECK}
+    return after < before and any(_reached(new, stage, like=old) for stage in before - after)
 
 
 def _failing_stages(result: Result) -> set[Stage]:

@@ -16,7 +16,7 @@ from runner.results.judge import excuses_for
 from runner.results.known_failures import BUILT_IN_FILE, read_known_failures
 from runner.results.resemblance import resemblances
 from runner.triage.finding import Finding
-from runner.triage.script import MLIR_FILE, MOST_VALUES_SHOWN
+from runner.triage.script import INPUT_RETURNER, MLIR_FILE, MOST_VALUES_SHOWN
 from runner.triage.witness import Witness
 
 _LONG_CONSTANT = re.compile(r'dense<"0x\w{8192,}">')
@@ -51,6 +51,11 @@ def issue_text(finding: Finding, witness: Witness | None, mlir: str, commands: S
         *([f"The cause, as far as the values show it: {cause}."] if cause else []),
         *_stack(failure),
         *(_values(witness) if witness and witness.wrong else []),
+        *(
+            _changed_input(failure.symptom, witness.trial)
+            if witness and isinstance(failure.symptom, ChangedInput)
+            else []
+        ),
         *(["## How it was found", _EMULATED, code_block(rerun, "sh")] if finding.is_emulated else []),
         "## Steps to reproduce",
         *([_FROM_A_BUNDLE] if finding.job.bundle else []),
@@ -97,16 +102,26 @@ def _stack(failure: Failure) -> list[str]:
 
 def _values(witness: Witness) -> Iterator[str]:
     rows = [
-        [code(element.name), str(element.number), element.actual, element.expected]
+        [code(element.name), element.actual, element.expected, f"element {element.number} is {element.bits}"]
         for result in witness.wrong
         for element in result.first
     ]
-    yield table(["Element", "Number in `run.sh`", "Actual", "Expected"], rows)
+    yield table(["Element", "Actual", "Expected", "In `run.sh`"], rows)
     lines = [f"{tensor.name} = {_shown(array)}" for _, tensor, array in witness.trial.passed()]
     for part, result in zip(witness.trial.parts, witness.results, strict=True):
         lines += [f"actual = {_shown(result)}", f"expected = {_shown(part.expected_result())}"]
     yield f"{_why_it_is_known(witness.trial)} the right result is known."
+    if any(np.any(part.expected.low < part.expected.high) for part in witness.trial.parts):
+        yield "Where a right kernel may round in more than one way, the whole range is accepted."
     yield code_block("\n".join(lines))
+
+
+def _changed_input(symptom: ChangedInput, trial: Trial) -> Iterator[str]:
+    yield (
+        f"`@{INPUT_RETURNER}` calls the kernel, and then hands the buffer of that input back as "
+        f"`result[{len(trial.parts)}]`. It should still hold what was passed in:"
+    )
+    yield code_block(f"expected = {_shown(trial.arguments[symptom.position])}")
 
 
 def _why_it_is_known(trial: Trial) -> str:

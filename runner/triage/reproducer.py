@@ -22,6 +22,7 @@ from runner.triage.accepted import accepted_words
 from runner.triage.finding import Finding
 from runner.triage.issue import issue_text
 from runner.triage.script import (
+    INPUT_RETURNER,
     MLIR_FILE,
     Execution,
     as_found_by_emulation,
@@ -33,7 +34,6 @@ from runner.triage.witness import Witness
 
 FORMAT = 1
 _RECORD = "repro.json"
-_INPUT_RETURNER = "call_and_return_input"
 
 Files = dict[str, str | bytes]
 
@@ -128,7 +128,7 @@ def _execution(finding: Finding, trial: Trial) -> tuple[Execution, Files]:
         files[f"expected{number}.bin"] = files[f"input{position}.bin"]
         files[f"accepted{number}.txt"] = "".join(f"{word:0{width}x} {word:0{width}x}\n" for word in words.tolist())
         tensors = Signature(tensors.arguments, (*tensors.results, tensors.arguments[position]))
-        function = _INPUT_RETURNER
+        function = INPUT_RETURNER
     return Execution(_device(finding), function, tensors, trial.arguments, _qemu_cpu(finding)), files
 
 
@@ -164,4 +164,4 @@ def _input_returner(config: GemmConfig, position: int) -> str:
     lines.append(f"{results} = func.call @{kernel_name(config)}({inputs}) : ({input_types}) -> ({result_types})")
     lines.append(f"return {results}, %view{position} : {result_types}, !hal.buffer_view")
     body = "".join(f"  {line}\n" for line in lines)
-    return f"\nfunc.func @{_INPUT_RETURNER}({views}) -> ({result_types}, !hal.buffer_view) {{\n{body}}}\n"
+    return f"\nfunc.func @{INPUT_RETURNER}({views}) -> ({result_types}, !hal.buffer_view) {{\n{body}}}\n"

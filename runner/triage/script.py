@@ -14,6 +14,7 @@ from runner.device.tensors import Array, input_flag, to_bytes
 from runner.results.failure import Failure, Violation
 
 MLIR_FILE = "repro.mlir"
+INPUT_RETURNER = "call_and_return_input"  # The function that shows an overwritten input.
 MOST_VALUES_SHOWN = 64  # Of a tensor, in a report.
 
 _PROMISE = "Exits with 0 once the bug is mended."
@@ -41,7 +42,8 @@ check() {
   od -An -v -tx"$3" "$1" | tr -s ' ' '\\n' | grep . | paste -d '|' - "$2" | awk -F '|' '
     { right = 0; n = split($2, ends, " ")
       for (i = 1; i < n; i += 2) if ("x" $1 >= "x" ends[i] && "x" $1 <= "x" ends[i + 1]) right = 1
-      if (!right && ++wrong <= 5) print "element " NR - 1 " is 0x" $1 ", should be 0x" ends[1] }
+      due = "x" ends[1] == "x" ends[2] ? "0x" ends[1] : "from 0x" ends[1] " to 0x" ends[2]
+      if (!right && ++wrong <= 5) print "element " NR - 1 " is 0x" $1 ", should be " due }
     END { print wrong + 0 " of " NR " elements are wrong"; exit wrong > 0 }'
 }
 """
@@ -118,8 +120,10 @@ def execution_steps(flags: Sequence[str], execution: Execution, timeout: float |
         *(input_flag(tensor, f"input{number}.bin") for number, tensor in enumerate(tensors.arguments)),
         *(f'--output=@"$work/output{number}.bin"' for number in range(len(tensors.results))),
     ]
+    heading = 'echo "result[{}]:"\n' if len(tensors.results) > 1 else ""
     checks = "".join(
-        f'check "$work/output{number}.bin" accepted{number}.txt {max(tensor.element.bits // 8, 1)}\n'
+        heading.format(number)
+        + f'check "$work/output{number}.bin" accepted{number}.txt {max(tensor.element.bits // 8, 1)}\n'
         for number, tensor in enumerate(tensors.results)
         if tensor.nbytes
     )

@@ -9,7 +9,7 @@ import numpy as np
 
 from runner.oracle.mismatch import spell_number
 from runner.oracle.mistakes import Mistakes
-from runner.oracle.numbers import Array
+from runner.oracle.numbers import Array, bits_of
 from runner.oracle.trials import Part, Trial
 
 _MOST_ELEMENTS = 5  # As many as `run.sh` prints.
@@ -20,6 +20,7 @@ class WrongElement(NamedTuple):
     number: int  # In the order of memory.
     actual: str
     expected: str
+    bits: str  # Of the actual value, as `run.sh` prints them.
 
 
 class WrongResult(NamedTuple):
@@ -29,7 +30,7 @@ class WrongResult(NamedTuple):
 
     @property
     def message(self) -> str:
-        name, _, actual, expected = self.first[0]
+        name, _, actual, expected, _ = self.first[0]
         return f"{name} = {actual}, should be {expected}; {self.wrong} of {self.size} elements are wrong"
 
 
@@ -57,6 +58,7 @@ def _wrong(name: str, part: Part, result: Array, mistakes: Mistakes) -> WrongRes
         index = np.unravel_index(number, result.shape)
         low, high = lowest[index], highest[index]
         expected = f"from {spell_number(low)} to {spell_number(high)}" if low < high else spell_number(right[index])
-        return WrongElement(f"{name}[{', '.join(map(str, index))}]", number, spell_number(result[index]), expected)
+        place, bits = ", ".join(map(str, index)), f"0x{bits_of(result)[index]:0{2 * result.itemsize}x}"
+        return WrongElement(f"{name}[{place}]", number, spell_number(result[index]), expected, bits)
 
     return WrongResult(list(map(element, sorted(numbers.tolist())[:_MOST_ELEMENTS])), mistakes.count, result.size)

@@ -25,7 +25,13 @@ def one(folder, target, seconds, is_guided, core):
     os.sched_setaffinity(0, [core])
     machine = Machine(Settings(target=(target,), jobs=1, cache_dir=folder / "cache"), print)
     fuzzer = Fuzzer(
-        machine, machine.targets[0], seed=0, folder=folder, corpus=Corpus(), say=lambda _: None, is_guided=is_guided
+        machine,
+        machine.targets[0],
+        seed=0,
+        folder=folder,
+        corpus=Corpus(machine.targets[0]),
+        say=lambda _: None,
+        is_guided=is_guided,
     )
     fuzzer.run(seconds=seconds, most_cases=float("inf"), reduce_seconds=0)
     usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))

@@ -211,7 +211,10 @@ class NanScaleReadAsInfinity(FaultModel):
 
 
 class Tf32NotRounded(FaultModel):
-    """An f32 that should be rounded to tf32 is multiplied as it is."""
+    """An f32 that should be rounded to tf32 is multiplied as it is.
+
+    So one that should round up to the smallest normal value stays subnormal, and a CPU flushes it.
+    """
 
     fault = Fault.TF32_NOT_ROUNDED
 
@@ -220,6 +223,12 @@ class Tf32NotRounded(FaultModel):
 
     def readings(self, tensor: Tensor, stored: Array) -> Iterator[Array]:
         yield stored
+        smallest_normal = 2.0**_F32.min_exponent
+        yield np.where(
+            (np.abs(stored) < smallest_normal) & (np.abs(round_to(stored, tensor.element)) >= smallest_normal),
+            0,
+            stored,
+        )
 
 
 class ZeroPointsAlongK(FaultModel):

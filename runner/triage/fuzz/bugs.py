@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,13 +24,14 @@ _LEAST_SECONDS = 8
 
 @dataclass(kw_only=True)
 class Bug:
-    """A failure, and the first case seen to have it, or that case reduced."""
+    """A failure, and the simplest case seen to have it."""
 
     result: Result
     failure: Failure
-    job: Job | None  # None for one that an earlier run found and reduced.
+    job: Job
     hits: int = 1
     is_reduced: bool = False
+    is_old: bool = False  # An earlier run found it.
 
     def explains(self, result: Result, failure: Failure) -> bool:
         """A tool's own words name a bug. A bare crash, a hazard or a wrong value does so only with the traits."""
@@ -38,37 +39,35 @@ class Bug:
 
 
 class Bugs:
-    def __init__(self, earlier: Iterable[Result]) -> None:
-        self._all = [
-            Bug(result=each, failure=each.failure, job=None, hits=0, is_reduced=True)
-            for each in earlier
-            if each.failure
-        ]
-
-    @property
-    def seen(self) -> list[Bug]:
-        """In this run."""
-        return [bug for bug in self._all if bug.hits]
+    def __init__(self) -> None:
+        self.all: list[Bug] = []
 
     @property
     def reduced(self) -> list[Bug]:
-        return [bug for bug in self._all if bug.is_reduced]
+        return [bug for bug in self.all if bug.is_reduced]
 
-    def count_if_seen(self, result: Result) -> bool:
+    def count_if_seen(self, job: Job, result: Result) -> bool:
         """Of a result that failed."""
-        bug = next((bug for bug in self._all if result.failure and bug.explains(result, result.failure)), None)
-        if bug:
+        failure = result.failure
+        bug = next((bug for bug in self.all if failure and bug.explains(result, failure)), None)
+        if bug and failure:
             bug.hits += 1
+            if not bug.is_reduced and _complexity(result) < _complexity(bug.result):
+                bug.job, bug.result, bug.failure = job, result, failure
         return bug is not None
 
-    def add(self, job: Job, result: Result) -> None:
-        if result.failure and not self.count_if_seen(result):
-            self._all.append(Bug(result=result, failure=result.failure, job=job))
+    def add(self, job: Job, result: Result) -> Bug | None:
+        """None if its cause has been seen."""
+        if not result.failure or self.count_if_seen(job, result):
+            return None
+        self.all.append(Bug(result=result, failure=result.failure, job=job))
+        return self.all[-1]
 
     def reduce_all(self, machine: Machine, seconds: float, folder: Path, done: Callable[[Bug, str], None]) -> None:
         """Until the time is up. `done` hears of each cause, and of why it has no reproducer, if it has none."""
         deadline = time.monotonic() + seconds
-        waiting = _most_wanted_first([bug for bug in self._all if not bug.is_reduced])
+        waiting = _most_wanted_first([bug for bug in self.all if not bug.is_reduced])
+        number = 0
         with contextlib.closing(Finder(machine)) as finder:
             for position, bug in enumerate(waiting):
                 left = deadline - time.monotonic()
@@ -76,7 +75,7 @@ class Bugs:
                     continue
                 share = min(max(left / (len(waiting) - position), _LEAST_SECONDS), _MOST_SECONDS, left)
                 # One that shows only in its batch, or only sometimes, is not found again.
-                finding = finder.find(bug.job, bug.failure) if bug.job else None
+                finding = finder.find(bug.job, bug.failure)
                 if finding is None:
                     done(bug, "it did not fail so again, alone")
                     continue
@@ -84,20 +83,20 @@ class Bugs:
                 bug.job, bug.result, bug.failure = finding.job, finding.result, finding.failure
                 if not self._merge_into_twin(bug):
                     bug.is_reduced = True
-                    number = sum(each.job is not None for each in self.reduced)
+                    number += 1
                     done(bug, _write_reproducer(finder, finding, folder / f"{number:02}-{bug.result.id}"[:200]))
 
     def _merge_into_twin(self, bug: Bug) -> bool:
         twin = next((other for other in self.reduced if other.explains(bug.result, bug.failure)), None)
         if twin:
             twin.hits += bug.hits
-            self._all = [each for each in self._all if each is not bug]
+            self.all = [each for each in self.all if each is not bug]
         return twin is not None
 
 
 def _most_wanted_first(bugs: list[Bug]) -> list[Bug]:
     """One of each kind before a second of any, wrong values before all else, and the simplest first."""
-    simplest_first = sorted(bugs, key=lambda bug: (len(_traits(bug.result)), multiply_adds(bug.result.config)))
+    simplest_first = sorted(bugs, key=lambda bug: _complexity(bug.result))
     turns: Counter[str] = Counter()
     ranked = []
     for bug in simplest_first:
@@ -114,6 +113,10 @@ def _write_reproducer(finder: Finder, finding: Finding, folder: Path) -> str:
     except InputError as error:
         return str(error)
     return ""
+
+
+def _complexity(result: Result) -> tuple[int, int]:
+    return len(_traits(result)), multiply_adds(result.config)
 
 
 def _traits(result: Result) -> frozenset[str]:

@@ -1,8 +1,10 @@
 """What one run of the fuzzer leaves for the next: a file for each target, in a folder."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from generators.errors import InputError
 from generators.files import check_writable, parse_versioned, read_text, write_atomically
@@ -20,41 +22,55 @@ class Entry:
     id: str
     choices: tuple[str, ...]  # Those that it was the first to reach.
     is_parent: bool = True  # Not if it failed, since its mutants would mostly fail in the same way.
+    only_compiled: bool = False  # Its run could neither execute nor emulate.
 
 
 @dataclass
 class Corpus:
+    target: Target
     path: Path | None = None  # None if it is kept for this run alone.
     entries: list[Entry] = field(default_factory=list)
-    findings: list[Result] = field(default_factory=list)  # Reduced ones, which need not be reduced again.
+    reduced: list[Result] = field(default_factory=list)
+    unreduced: list[Result] = field(default_factory=list)
 
     @classmethod
     def open(cls, folder: Path, target: Target) -> "Corpus":
         path = folder / f"{target.file_name}.corpus"
         check_writable(path)
         if not path.exists():
-            return cls(path)
+            return cls(target, path)
         document = parse_versioned(read_text(path), path, "a fuzzer's corpus", FORMAT)
-        cases, findings = document.get("cases"), document.get("findings")
-        if not isinstance(cases, list) or not isinstance(findings, list):
-            raise InputError(f"{path}: not a fuzzer's corpus: it needs the lists 'cases' and 'findings'")
         try:
-            corpus = cls(path, [from_json(Entry, each) for each in cases], list(map(result_from_json, findings)))
-            for id in [each.id for each in corpus.entries] + [each.id for each in corpus.findings]:
+            if document.get("target") != str(target):
+                raise ValueError(f"its 'target' is not {target}")
+            entries = [from_json(Entry, each) for each in _list(document, "cases")]
+            reduced, unreduced = (list(map(result_from_json, _list(document, key))) for key in ("reduced", "unreduced"))
+            for id in [each.id for each in entries] + [each.id for each in reduced + unreduced]:
                 config_of(id)
         except ValueError as error:
-            raise InputError(f"{path}: the corpus is damaged: {error}") from None
-        return corpus
+            raise InputError(f"{path}: the corpus is damaged: {error}. Delete it to start afresh") from None
+        return cls(target, path, entries, reduced, unreduced)
 
-    @property
-    def choices(self) -> set[str]:
-        return {choice for entry in self.entries for choice in entry.choices}
+    def choices(self, *, only_compiled: bool = True) -> set[str]:
+        """With `only_compiled`, also those that no run could call a kernel of."""
+        entries = (entry for entry in self.entries if only_compiled or not entry.only_compiled)
+        return {choice for entry in entries for choice in entry.choices}
 
     def save(self) -> None:
         """A record to a line."""
-        if self.path:
-            cases = ",\n".join(json.dumps(to_json(entry)) for entry in self.entries)
-            findings = ",\n".join(map(result_to_line, self.findings))
-            write_atomically(
-                self.path, f'{{"format": {FORMAT},\n"cases": [\n{cases}\n],\n"findings": [\n{findings}\n]}}\n'
-            )
+        if not self.path:
+            return
+        lists = {
+            "cases": [json.dumps(to_json(entry)) for entry in self.entries],
+            "reduced": list(map(result_to_line, self.reduced)),
+            "unreduced": list(map(result_to_line, self.unreduced)),
+        }
+        members = [f'"format": {FORMAT}', f'"target": {json.dumps(str(self.target))}']
+        members += [f'"{key}": [\n' + ",\n".join(lines) + "\n]" for key, lines in lists.items()]
+        write_atomically(self.path, "{" + ",\n".join(members) + "}\n")
+
+
+def _list(document: Mapping[str, Any], key: str) -> list[Any]:
+    if not isinstance(records := document.get(key), list):
+        raise ValueError(f"it needs the list {key!r}")
+    return records

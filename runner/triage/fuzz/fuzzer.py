@@ -13,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from generators.config import GemmConfig
+from generators.errors import InputError
 from generators.suite.case import Case
 from generators.suite.pin_block import Offer
 from generators.suite.pins import RELEASES
@@ -29,7 +30,7 @@ from runner.engine.work import describe
 from runner.results.failure import Stage
 from runner.results.judge import judge
 from runner.results.outcome import Skip, SkipReason
-from runner.results.result import Status
+from runner.results.result import Result, Status
 from runner.results.results_file import write_run
 from runner.results.run import Run
 from runner.system.interrupts import uninterrupted
@@ -67,8 +68,7 @@ class Fuzzer:
         self.screened = 0
         self.new_choices = 0
         self.corpus = corpus
-        still_new = (judge(result, machine.known_failures) for result in corpus.findings)
-        self.bugs = Bugs(result for result in still_new if result.status is Status.FAILED)
+        self.bugs = Bugs()
         self._machine = machine
         self._target = target
         self._rng = random.Random(seed)
@@ -77,18 +77,18 @@ class Fuzzer:
         self._is_guided = is_guided
         self._started = time.monotonic()
         self._deadline = math.inf
+        self._earlier_findings_are_tried = False
         (sample,) = self._batches(self._jobs([Case(_ANY_CONFIG)]))
         self.placement = sample.placement
         self._environment = replace(describe(machine, [sample]), seed=seed, complete=False)
         self._space = self._space_of_target()
-        self._guide = Guide(self._space.ways, corpus.choices)
+        self._guide = Guide(self._space.ways, corpus.choices(only_compiled=isinstance(self.placement, Skip)))
         self._parents = [self._space.case_named(entry.id) for entry in corpus.entries if entry.is_parent]
 
     def run(self, *, seconds: float, most_cases: float, reduce_seconds: float) -> None:
-        self._deadline = self._started + seconds
         self._save()
         try:
-            self._search(most_cases)
+            self._search(seconds, most_cases)
             self.bugs.reduce_all(self._machine, reduce_seconds, self._folder, self._tell)
             self._environment = replace(self._environment, complete=True)
         finally:
@@ -100,7 +100,7 @@ class Fuzzer:
     def _is_out_of_time(self) -> bool:
         return bool(self.tried) and time.monotonic() > self._deadline
 
-    def _search(self, most_cases: float) -> None:
+    def _search(self, seconds: float, most_cases: float) -> None:
         machine = self._machine
         terms = Terms(machine.settings, machine.known_failures, finds_idle_settings=False)
         # With no known failures, none of the screened cases is compiled alone for fear of one.
@@ -108,12 +108,33 @@ class Fuzzer:
             contextlib.closing(Pool(terms._replace(known_failures=()), machine.processes)) as screens,
             contextlib.closing(Pool(terms, machine.processes)) as checks,
         ):
-            count = 1
+            self._try_earlier_findings(checks)
+            self._deadline, count = time.monotonic() + seconds, 1
             while self.tried.total() < most_cases and not self._is_out_of_time:
                 jobs = self._guided_jobs(screens, count) if self._is_guided else self._unguided_jobs(count)
                 self._check(checks, jobs[: int(min(len(jobs), most_cases - self.tried.total()))])
                 self._save()
                 count = min(2 * count, max(_BATCHES_IN_A_ROUND, 2 * machine.processes))
+
+    def _try_earlier_findings(self, pool: Pool) -> None:
+        """One that has been mended, or has become known, must not stand for a new bug that looks like it."""
+        findings = [*self.corpus.reduced, *self.corpus.unreduced]
+        earlier = {self._job_of(result): result for result in findings}
+        for checked in pool.check([batch for job in earlier for batch in self._batches_if_accepted(job)]):
+            before, result = earlier[checked.job], checked.result
+            if result.status is Status.FAILED and (bug := self.bugs.add(checked.job, result)):
+                bug.is_old = before.failure is not None and bug.failure.is_like(before.failure)
+                bug.is_reduced = bug.is_old and before in self.corpus.reduced
+        self._earlier_findings_are_tried = True
+
+    def _job_of(self, result: Result) -> Job:
+        return Job(self._space.case_named(result.id), self._target, result.flags, self._machine.settings.allow)
+
+    def _batches_if_accepted(self, job: Job) -> list[Batch]:
+        try:
+            return self._batches([job])
+        except InputError:  # This compiler has dropped one of its flags.
+            return []
 
     def _unguided_jobs(self, count: int) -> list[Job]:
         ways = self._rng.choices(list(self._space.ways), list(self._space.ways.values()), k=count)
@@ -145,7 +166,7 @@ class Fuzzer:
         by_kind: dict[str, Job] = {}
         for each in screened:
             result = judge(each.result, self._machine.known_failures) if each.result.failures else each.result
-            if result.status is Status.FAILED and not self.bugs.count_if_seen(result):
+            if result.status is Status.FAILED and not self.bugs.count_if_seen(each.job, result):
                 by_kind.setdefault(result.kind, each.job)
         return list(by_kind.values())
 
@@ -156,14 +177,15 @@ class Fuzzer:
             self.tried[result.shown_as] += 1
             if result.status is Status.UNEXPECTED_PASS:
                 self._say(f"{result.id} passes, though known failure {', '.join(result.stale_entries)} covers it")
-            elif result.status is Status.FAILED:
-                self.bugs.add(checked.job, result)
+            elif result.status is Status.FAILED and self.bugs.add(checked.job, result):
+                self._say(f"Found {result.id} at stage {result.stage}: {result.kind}")
                 self._save()  # Before it is reduced, so that a kill loses no finding.
         for checked in (done[job] for job in jobs if job in done):
             if new := self._guide.note(checked):
                 is_parent = not checked.result.failures
                 self.new_choices += len(new)
-                self.corpus.entries.append(Entry(checked.result.id, tuple(sorted(new)), is_parent))
+                entry = Entry(checked.result.id, tuple(sorted(new)), is_parent, isinstance(self.placement, Skip))
+                self.corpus.entries.append(entry)
                 self._parents += [checked.job.case] if is_parent else []
 
     def _in_time(self, results: Generator[Checked, None, None]) -> Iterator[Checked]:
@@ -202,7 +224,8 @@ class Fuzzer:
 
     def _tell(self, bug: Bug, why_no_reproducer: str) -> None:
         self._save()
-        self._say(f"NEW {bug.result.id} at stage {bug.failure.stage}: {bug.failure.message}\n  {bug.result.rerun}")
+        mark, result = "REDUCED" if bug.is_old else "NEW", bug.result
+        self._say(f"{mark} {result.id} at stage {bug.failure.stage}: {bug.failure.message}\n  {result.rerun}")
         if why_no_reproducer:
             self._say(f"  It has no reproducer: {why_no_reproducer}")
 
@@ -214,6 +237,8 @@ class Fuzzer:
             screened=self.screened,
             new_decisions=self.new_choices,
         )
-        write_run(self._folder / FINDINGS, Run([bug.result for bug in self.bugs.seen], environment))
-        self.corpus.findings = [bug.result for bug in self.bugs.reduced]
+        write_run(self._folder / FINDINGS, Run([bug.result for bug in self.bugs.all], environment))
+        if self._earlier_findings_are_tried:
+            self.corpus.reduced = [bug.result for bug in self.bugs.reduced]
+            self.corpus.unreduced = [bug.result for bug in self.bugs.all if not bug.is_reduced]
         self.corpus.save()

@@ -62,13 +62,15 @@ class Space:
         return list(dict.fromkeys(cases))
 
     def case_named(self, id: str) -> Case:
-        """As a parent, for which its config and any pin are all that counts."""
+        """With its pin, but without a pipeline's flags."""
         config_id, _, name = id.partition(".")
         config = GemmConfig.parse(config_id)
         with contextlib.suppress(InputError):  # This compiler may lack the pin.
             if (pinned := PinnedId.named(config, name)) and (cases := pinned.cases(self.offer, ())):
                 return cases[0]
-        return Case(config)
+        return Case(
+            config, next((each.pipeline for each in self.pinned_by_suites if each.pipeline.name == name), Pipeline())
+        )
 
     def _pinned(self, rng: random.Random, like: Pin | None) -> Case:
         if self.pinned_by_suites and (not self.offer.intrinsics or rng.random() < _ODDS_OF_A_SUITES_PIN):
