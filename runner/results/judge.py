@@ -145,4 +145,4 @@ def judge_run(run: Run) -> RunVerdict:
         return RunVerdict(2, "every case is unsupported, so nothing was checked")
     if any(result.device_required for result in results) and not any(result.was_executed for result in results):
         return RunVerdict(1, f"none of {total} cases was executed, though --require-device was given")
-    return RunVerdict(0, f"{total} results, none failing")
+    return RunVerdict(0, f"{total} result{'' if total == 1 else 's'}, none failing")
