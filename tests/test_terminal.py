@@ -90,7 +90,7 @@ def test_who_gets_colour(monkeypatch, stream, variables, is_on):
 
 def test_colour_reaches_the_output_and_not_the_files(check, tmp_path):
     ran = check(*f32("2x2x2"), "--junit=j.xml", env={"FORCE_COLOR": "1", "NO_COLOR": ""})
-    assert f"{ESCAPE}32m1 results, none failing" in ran.out
+    assert f"{ESCAPE}32m1 result, none failing" in ran.out
     assert "001b" not in (tmp_path / "results.json").read_text() and "\x1b" not in (tmp_path / "j.xml").read_text()
 
 
