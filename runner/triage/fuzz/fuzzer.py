@@ -149,7 +149,7 @@ class Fuzzer:
         # Results come in any order, and the search must not depend on which.
         in_order = [[screened[job] for job in jobs if job in screened] for jobs in drawn]
         for way, own in zip(ways, in_order, strict=True):
-            self._guide.consider(way, [self._candidate(each) for each in own if each.result.module_hash])
+            self._guide.consider(way, [self._candidate(each) for each in own if _is_worth_checking(each)])
         picked = self._guide.pick(most=_MOST_PICKS_OF_A_BATCH * count, least=count)
         failing = self._newly_failing(each for own in in_order for each in own)
         return [*picked, *failing] or drawn[0][:1]
@@ -242,3 +242,10 @@ class Fuzzer:
             self.corpus.reduced = [bug.result for bug in self.bugs.reduced]
             self.corpus.unreduced = [bug.result for bug in self.bugs.all if not bug.is_reduced]
         self.corpus.save()
+
+
+def _is_worth_checking(screened: Checked) -> bool:
+    """The compiler may rewrite an op, as for a K of 1, and drop its pin. That is no bug, but the audit would fail it."""
+    pin, dispatches = screened.job.case.pipeline.pin, screened.result.codegen or ()
+    has_lost_its_pin = pin and all(each.intrinsic != pin.intrinsic.name for each in dispatches)
+    return bool(screened.result.module_hash) and not has_lost_its_pin
