@@ -245,7 +245,7 @@ class Fuzzer:
 
 
 def _is_worth_checking(screened: Checked) -> bool:
-    """The compiler may rewrite an op, as for a K of 1, and drop its pin. That is no bug, but the audit would fail it."""
+    """The compiler may rewrite an op, as for a K of 1, and drop its pin. That is no bug, yet fails the audit."""
     pin, dispatches = screened.job.case.pipeline.pin, screened.result.codegen or ()
     has_lost_its_pin = pin and all(each.intrinsic != pin.intrinsic.name for each in dispatches)
     return bool(screened.result.module_hash) and not has_lost_its_pin
