@@ -117,6 +117,20 @@ def test_only_a_missing_instruction_keeps_the_sizes(gemmcheck, wrapped_compiler,
     assert reduced("a.gemm.toml") == "64x64x64_NN_i32_i32_i32"
 
 
+def test_a_pins_tiling_shrinks_as_far_as_the_failure_allows(gemmcheck, wrapped_compiler, tmp_path):
+    compiler = wrapped_compiler("""if grep -q 'reduction = .0, 0, 2' "$1"; then echo "x: error: planted"; exit 1; fi""")
+    pin = "MFMA_F32_16x16x4_F32_TileAndFuse"
+    gemmcheck(
+        "reduce",
+        f"32x32x8_NN_f32_f32_f32.{pin}_2x1_1x2x2",
+        "--target=gfx942",
+        f"--iree={compiler}",
+        "--out=out",
+        "--compile-only",
+    )
+    assert json.loads((tmp_path / "out/repro.json").read_text())["id"] == f"16x16x8_NN_f32_f32_f32.{pin}_1x1_1x1x2"
+
+
 @given(st.integers(2, 20), st.data())
 def test_bisection_brackets_the_first_bad_release(count, data):
     first_bad = data.draw(st.integers(1, count - 1))

@@ -37,7 +37,11 @@ class Offer(NamedTuple):
         for needed, most, what in limits:
             if needed > most:
                 raise InputError(f"{place}: the pin {pin.name} needs {needed} {what}, and {self.target} has {most}")
-        return Pipeline(name=pin.name, compilation_info=pin.compilation_info, iree=RELEASES, pin=pin)
+        return pipeline_with(pin)
+
+
+def pipeline_with(pin: Pin) -> Pipeline:
+    return Pipeline(name=pin.name, compilation_info=pin.compilation_info, iree=RELEASES, pin=pin)
 
 
 def _matches(name: str, pattern: str) -> bool:

@@ -64,6 +64,12 @@ class Tiling(NamedTuple):
     def __str__(self) -> str:
         return "_".join("x".join(map(str, counts)) for counts in self)
 
+    def simpler(self) -> list["Tiling"]:
+        """Each has 1 for one of the counts, so its tile divides whatever this one's does."""
+        counts = [*self.subgroups, *self.tiles]
+        changed = ([*counts[:place], 1, *counts[place + 1 :]] for place, count in enumerate(counts) if count > 1)
+        return [Tiling((rows, columns), (m, n, k)) for rows, columns, m, n, k in changed]
+
     @classmethod
     def at_end_of(cls, name: str) -> "Tiling | None":
         if not (match := re.search(f"_{_COUNT}x{_COUNT}_{_COUNT}x{_COUNT}x{_COUNT}$", name)):

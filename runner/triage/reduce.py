@@ -12,6 +12,7 @@ from generators.errors import InputError
 from generators.operations.operation import Count
 from generators.options import OPTIONS
 from generators.suite.case import Pipeline
+from generators.suite.pin_block import pipeline_with
 from generators.type_spellings import type_fields
 from runner.engine.job import Job
 from runner.results.failure import AuditRule, Diagnosis, Violation
@@ -78,6 +79,9 @@ def _steps(finding: Finding) -> Iterator[Job]:
         for config in smaller_configs(case.config):
             if not (case.pipeline.pin and case.pipeline.pin.misfit(config)):
                 yield replace(job, case=replace(case, config=config))
+        if pin := case.pipeline.pin:
+            for simpler in (replace(pin, tiling=tiling) for tiling in pin.tiling.simpler()):
+                yield replace(job, case=replace(case, pipeline=pipeline_with(simpler)))
     if case.pipeline.compilation_info:
         yield replace(job, case=replace(case, pipeline=Pipeline()))
     for position in range(len(job.flags)):
