@@ -68,7 +68,7 @@ def test_an_improved_audit_sees_old_builds(build, monkeypatch):
     assert build(A, B, target="cuda:sm_80")[0].evidence.dispatches
     seen = []
 
-    def improved(isa, dumps, names):
+    def improved(isa, dumps, names, calls):
         seen.extend(dumps.values())
         return dict.fromkeys(names, Evidence(unreadable="read anew"))
 

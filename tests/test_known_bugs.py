@@ -207,3 +207,9 @@ def test_an_entry_that_could_never_hold_or_always_would_is_refused(entries, text
 def test_an_error_in_a_list_names_the_line_of_its_item(entries, last_item, line):
     with pytest.raises(InputError, match=f"known.toml:{line}: "):
         entries(f'[[failure]]\nname = "a"\nreason = "b"\nwhere = [\n{{ K = 1 }},\n{last_item}\n]\n{ILLEGAL}')
+
+
+def test_a_model_that_reorders_k_counts_from_the_start_of_a_slice(check):
+    case = "8x16x64_NN_bf16_f32_f32_sliceB1.VDMFMA_F32_8x16x64x1_BF16_TileAndFuse_1x1_1x1x1"
+    (result,) = check(case, "--target", "gfx950").results
+    assert [excuse["name"] for excuse in result["excuses"]] == ["gfx950-sparse-b-layout"]

@@ -38,7 +38,7 @@ _AXES: dict[str, Callable[[Any], dict[str, Any]]] = {
     **{option.field: _single(option.field, option.normalize) for option in OPTIONS},
 }
 _PIN_SETTINGS = ("reason", "tier", "targets", "compile_only", "names", "codegen", "subgroups", "tiles")
-_OPEN_TO_PINS = ("variants", "accumulate", "alpha", "beta", "bias", "row_bias", "relu", "causal", "transposed_result")
+_OPEN_TO_PINS = ("variants", "accumulate", "bias", "relu")
 _SETTINGS = (
     "reason",
     "tier",

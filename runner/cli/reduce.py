@@ -4,7 +4,6 @@ import argparse
 
 from generators.errors import InputError
 from runner.cli import repro
-from runner.engine.settings import check_positive
 from runner.triage.finding import Finding
 from runner.triage.reduce import reduce
 
@@ -15,7 +14,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    check_positive("--seconds", arguments.seconds)
     with repro.named_finding(arguments) as (finder, finding):
         if finding.job.bundle:
             raise InputError(f"{finding.job.bundle}: {_why_not(finding)}. `gemmcheck repro` needs only the bundle")

@@ -391,15 +391,19 @@ def _in_halves(depth: int, lanes: int) -> Array:
 
 
 def _is_deep_operand(tensor: Tensor, depth: int) -> bool:
-    return "K" in tensor.axes and tensor.shape[tensor.axes.index("K")] % depth == 0
+    return "K" in tensor.axes and (tensor.shape[tensor.axes.index("K")] - 2 * tensor.margin) % depth == 0
 
 
 def _reordered(tensor: Tensor, stored: Array, order: Array) -> Array:
     """In each run of K that is as long as `order`. The last is padded with zeros, and what lands there is lost."""
     axis = tensor.axes.index("K")
-    length = stored.shape[axis]
-    padded = np.insert(stored, [length] * (-length % len(order)), 0, axis=axis)
-    return padded.take(np.arange(padded.shape[axis]).reshape(-1, len(order))[:, order].ravel()[:length], axis=axis)
+    inside = tensor.inside if tensor.margin else ...
+    length = stored[inside].shape[axis]
+    padded = np.insert(stored[inside], [length] * (-length % len(order)), 0, axis=axis)
+    places = np.arange(padded.shape[axis]).reshape(-1, len(order))[:, order].ravel()[:length]
+    seen = stored.copy()
+    seen[inside] = padded.take(places, axis=axis)
+    return seen
 
 
 class F8BlocksInterleaved(FaultModel):

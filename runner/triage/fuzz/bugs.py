@@ -34,7 +34,9 @@ class Bug:
     is_old: bool = False  # An earlier run found it.
 
     def explains(self, result: Result, failure: Failure) -> bool:
-        """A tool's own words name a bug. A bare crash, a hazard or a wrong value does so only with the traits."""
+        """A tool's words or a fault model name a bug. Any other failure does so only with the case's traits."""
+        if failure.explanations:
+            return failure.explanations == self.failure.explanations
         return failure.is_like(self.failure) and (_names_its_cause(failure) or _traits(self.result) <= _traits(result))
 
 
