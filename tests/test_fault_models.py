@@ -127,6 +127,16 @@ FAULTY = {
         "vulkan:lavapipe",
         Gemm(accumulate=lambda sums, c: np.where((c < 0) & (sums + c >= 0), -1, sums + c)),
     ),
+    Fault.SIGNED_SUM_SATURATES: (
+        "5x7x8_NN_i8_i32_i32_accumulate",
+        "vulkan:lavapipe",
+        Gemm(accumulate=lambda sums, c: np.clip(sums.astype("i8") + c, -(2**31), 2**31 - 1).astype(c.dtype)),
+    ),
+    Fault.SLICE_LOAD_ALIGNED_DOWN: (
+        "2x16x4_NT_f32_f32_f32_sliceA2",
+        "vulkan:lavapipe",
+        Gemm(stored_a=lambda stored: np.roll(stored, 2, axis=-1)),
+    ),
     Fault.PACKED_LOAD_STARTS_EARLY: ("2x2x9_NN_ui4_i32_i32", "cpu", Gemm(stored_a=odd_rows_start_early)),
     Fault.PACKED_VALUE_NOT_MASKED: ("6x4x3_TN_ui4_i8_i8", "vulkan:lavapipe", Gemm(stored_b=shifted_and_not_masked)),
     Fault.SIGNED_READ_AS_UNSIGNED: (

@@ -7,6 +7,7 @@ from enum import StrEnum
 class Fault(StrEnum):
     OVERWRITES_C = "overwrites-c"
     PACKED_LOAD_STARTS_EARLY = "packed-load-starts-early"
+    SLICE_LOAD_ALIGNED_DOWN = "slice-load-aligned-down"
     PACKED_VALUE_NOT_MASKED = "packed-value-not-masked"
     SIGNED_READ_AS_UNSIGNED = "signed-read-as-unsigned"
     UNSIGNED_READ_AS_SIGNED = "unsigned-read-as-signed"
@@ -25,6 +26,7 @@ class Fault(StrEnum):
     PRODUCTS_LOST = "products-lost"
     SUMS_IN_RESULT_TYPE = "sums-in-result-type"
     UNSIGNED_SUM_SATURATES = "unsigned-sum-saturates"
+    SIGNED_SUM_SATURATES = "signed-sum-saturates"
     F8_BLOCKS_INTERLEAVED = "f8-blocks-interleaved"
     SPARSE_B_MISPLACED = "sparse-b-misplaced"
 

@@ -59,7 +59,7 @@ class FaultModel:
     def misfinishes(self, pool: Pool) -> bool:
         return False
 
-    def may_give(self, actual: Floats, sums: Sums, result: ElementType) -> Array:
+    def may_give(self, actual: Floats, sums: Sums, pool: Pool) -> Array:
         """Which of these wrong elements the fault can make of their right sums."""
         return np.zeros(actual.shape, bool)
 
@@ -117,6 +117,21 @@ class PackedLoadStartsEarly(FaultModel):
             is_early = (load_starts % 2 == 1) & (columns < length - remainder)
             if is_early.any():
                 yield np.where(is_early.reshape(stored.shape), predecessors, stored)
+
+
+class SliceLoadAlignedDown(FaultModel):
+    """The rows of a slice are loaded in vectors of 2, 4 or 8, each from the multiple of its width before its start."""
+
+    fault = Fault.SLICE_LOAD_ALIGNED_DOWN
+    depends_on_position = True
+
+    def misreads(self, tensor: Tensor) -> bool:
+        return bool(tensor.margin)
+
+    def readings(self, tensor: Tensor, stored: Array) -> Iterator[Array]:
+        shifts = {tensor.margin % width for width in (2, 4, 8) if stored.shape[-1] % width == 0}
+        for shift in sorted(shifts - {0}):
+            yield np.roll(stored, shift, axis=-1)
 
 
 class PackedValueNotMasked(FaultModel):
@@ -277,7 +292,7 @@ class UnusedCRead(FaultModel):
     def misfinishes(self, pool: Pool) -> bool:
         return pool.config.beta == 0 and pool.contract.result.has_nan
 
-    def may_give(self, actual: Floats, sums: Sums, result: ElementType) -> Array:
+    def may_give(self, actual: Floats, sums: Sums, pool: Pool) -> Array:
         given: Array = np.isnan(actual)
         return given
 
@@ -290,7 +305,7 @@ class ReluDropsNan(FaultModel):
     def misfinishes(self, pool: Pool) -> bool:
         return pool.config.relu and pool.contract.accumulator.is_float
 
-    def may_give(self, actual: Floats, sums: Sums, result: ElementType) -> Array:
+    def may_give(self, actual: Floats, sums: Sums, pool: Pool) -> Array:
         given: Array = np.isnan(sums.low) & (actual == 0)
         return given
 
@@ -303,7 +318,8 @@ class SmallestNormalLost(FaultModel):
     def misfinishes(self, pool: Pool) -> bool:
         return pool.contract.result.is_float and pool.contract.result.bits == 8
 
-    def may_give(self, actual: Floats, sums: Sums, result: ElementType) -> Array:
+    def may_give(self, actual: Floats, sums: Sums, pool: Pool) -> Array:
+        result = pool.contract.result
         smallest_normal, half_a_step = 2.0**result.min_exponent, 2.0 ** (result.tiniest_exponent - 1)
         given: Array = sums.reach(smallest_normal - half_a_step, smallest_normal) & (actual == 0)
         return given
@@ -317,7 +333,8 @@ class RoundsThroughF32(FaultModel):
     def misfinishes(self, pool: Pool) -> bool:
         return pool.contract.accumulator.name == "f64" and pool.contract.result.bits < _F32.bits
 
-    def may_give(self, actual: Floats, sums: Sums, result: ElementType) -> Array:
+    def may_give(self, actual: Floats, sums: Sums, pool: Pool) -> Array:
+        result = pool.contract.result
         low, high = (round_to(round_to(end, _F32), result) for end in sums)
         overflows_to_nan = np.isnan(actual) & (np.isnan(low) | np.isnan(high))
         given: Array = (low <= actual) & (actual <= high) | overflows_to_nan
@@ -332,7 +349,7 @@ class NanTruncatedToZero(FaultModel):
     def misfinishes(self, pool: Pool) -> bool:
         return pool.contract.result.name == "bf16"
 
-    def may_give(self, actual: Floats, sums: Sums, result: ElementType) -> Array:
+    def may_give(self, actual: Floats, sums: Sums, pool: Pool) -> Array:
         given: Array = np.isnan(sums.low) & (actual == 0)
         return given
 
@@ -345,7 +362,8 @@ class FlushesF16(FaultModel):
     def misfinishes(self, pool: Pool) -> bool:
         return pool.contract.result.name == "f16"
 
-    def may_give(self, actual: Floats, sums: Sums, result: ElementType) -> Array:
+    def may_give(self, actual: Floats, sums: Sums, pool: Pool) -> Array:
+        result = pool.contract.result
         given: Array = sums.reach(0, 2.0**result.min_exponent) & (actual == 0)
         return given
 
@@ -377,8 +395,22 @@ class UnsignedSumSaturates(FaultModel):
         is_unsigned = not any(side.element.signed for side in pool.sides)
         return pool.config.accumulate and is_unsigned and not pool.contract.accumulator.is_float
 
-    def may_give(self, actual: Floats, sums: Sums, result: ElementType) -> Array:
+    def may_give(self, actual: Floats, sums: Sums, pool: Pool) -> Array:
         given: Array = (sums.low >= 0) & (actual == -1)
+        return given
+
+
+class SignedSumSaturates(FaultModel):
+    """Signed products are added to C with saturation. A sum that should wrap stops at the limit, and may turn back."""
+
+    fault = Fault.SIGNED_SUM_SATURATES
+
+    def misfinishes(self, pool: Pool) -> bool:
+        return pool.config.accumulate and pool.contract.accumulator.name == "i32" and pool.contract.lhs.name == "i8"
+
+    def may_give(self, actual: Floats, sums: Sums, pool: Pool) -> Array:
+        least_magnitude = 2**31 - pool.K * 128**2  # The products can take a sum no further from the limit.
+        given: Array = (np.abs(sums.low) >= least_magnitude) & (np.abs(actual) >= least_magnitude)
         return given
 
 
@@ -456,6 +488,7 @@ class SparseBMisplaced(FaultModel):
 MODELS: tuple[FaultModel, ...] = (
     OverwritesC(),
     PackedLoadStartsEarly(),
+    SliceLoadAlignedDown(),
     PackedValueNotMasked(),
     SignedReadAsUnsigned(),
     UnsignedReadAsSigned(),
@@ -474,6 +507,7 @@ MODELS: tuple[FaultModel, ...] = (
     ProductsLost(),
     SumsInResultType(),
     UnsignedSumSaturates(),
+    SignedSumSaturates(),
     F8BlocksInterleaved(),
     SparseBMisplaced(),
 )

@@ -90,7 +90,7 @@ def _results_of(pool: Pool, draw: Draw, finishing: Sequence[FaultModel]) -> _Pre
         sums = Sums(untruncated.low[where], untruncated.high[where])
         is_given = expected.accepts(actual, where)
         for model in finishing:
-            is_given |= model.may_give(actual, sums, contract.result)
+            is_given |= model.may_give(actual, sums, pool)
         return is_given
 
     return may_give
