@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from generators.errors import exit_status
+from runner.system import blas
 from runner.system.interrupts import stop_on_signals
 from runner.version import VERSION
 
@@ -39,6 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Start-up makes many objects and next to no garbage. Collecting it, then and at exit, slows a short run.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
+    blas.keep_to_one_thread()
     with stop_on_signals():
         return exit_status(lambda: _execute(words))
 

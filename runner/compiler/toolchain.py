@@ -24,7 +24,8 @@ from runner.system.processes import Finished, run_command
 _KEEP_F64 = "--iree-input-demote-f64-to-f32=false"  # Without this, f64 silently becomes f32.
 _LINKER_VARIABLE = "IREE_LLVM_EMBEDDED_LINKER_PATH"
 _OUTPUT_NAME = "output"
-_TO_DECISIONS = "--compile-to=executable-configurations"
+# Verifying takes a sixth of the time, and the whole compile does it.
+_TO_DECISIONS = ("--compile-to=executable-configurations", "--verify=false")
 
 _EMPTY_FUNCTION = "func.func @nothing() {\n  return\n}\n"
 TRIVIAL_KERNEL = """func.func @gemm_trivial(%a: tensor<4xf32>) -> tensor<4xf32> {
@@ -133,7 +134,7 @@ class Toolchain:
 
     def compile(self, mlir: str, *, is_batch: bool = False) -> Output:
         """Raises SetupError if it is the machine or the installation that fails, and not the compiler."""
-        stop = [_TO_DECISIONS] if self.stops_at_decisions else []
+        stop = _TO_DECISIONS if self.stops_at_decisions else ()
         output = self._invoke(mlir, [*stop, *(self.batch_flags if is_batch else ())])
         if output.product is not None:
             return output

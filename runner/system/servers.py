@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import IO, Any, NoReturn
 
 from generators.errors import InputError, InternalError, SetupError
-from runner.system import scratch
+from runner.system import blas, scratch
 from runner.system.processes import die_with_parent, ending, kill_group
 
 _ROOT = str(Path(__file__).resolve().parents[2])
@@ -81,7 +81,7 @@ class Server:
         ours, theirs = socket.socketpair()
         self._channel = Channel(ours)
         with theirs:
-            if python == sys.executable and not python_path and _has_one_thread():
+            if python == sys.executable and not python_path and _has_one_thread() and not blas.may_have_several_threads():
                 self.pid = _fork(module, theirs, self._log)
             else:
                 self.pid = _spawn(module, theirs, self._log, python, python_path)
@@ -169,8 +169,7 @@ def run_server(module: str, descriptor: int) -> NoReturn:
             signal.signal(number, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
         die_with_parent()
-        # The oracle's products are small, and idle BLAS threads spin on cores that have work to do.
-        os.environ["OPENBLAS_NUM_THREADS"] = "1"
+        blas.keep_to_one_thread()
         os.set_inheritable(descriptor, False)
         channel = Channel(socket.socket(fileno=descriptor))
         try:
