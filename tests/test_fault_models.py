@@ -133,7 +133,7 @@ FAULTY = {
         Gemm(accumulate=lambda sums, c: np.clip(sums.astype("i8") + c, -(2**31), 2**31 - 1).astype(c.dtype)),
     ),
     Fault.SLICE_LOAD_ALIGNED_DOWN: (
-        "2x16x4_NT_f32_f32_f32_sliceA2",
+        "2x16x4_NT_i32_i32_i32_sliceA2",  # With floats, the poison makes every sum NaN, whatever else is wrong.
         "vulkan:lavapipe",
         Gemm(stored_a=lambda stored: np.roll(stored, 2, axis=-1)),
     ),

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from generators import GemmConfig, emit_mlir
@@ -137,6 +137,7 @@ def test_a_release_that_lacks_the_op_is_unsupported(check, iree_3_1):
 
 
 @settings(max_examples=25)
+@example("f16", 1, -2, [True] * 7)  # The product and beta·C overflow with opposite signs, and ReLU keeps the NaN.
 @given(
     st.sampled_from(["f16", "bf16"]),
     st.sampled_from([1, 0.1, -3, 1000]),

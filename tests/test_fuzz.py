@@ -2,6 +2,7 @@
 
 import json
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -12,8 +13,11 @@ from generators.suite.case import Case, Pipeline
 from runner.backends.targets import Target
 from runner.engine.machine import Machine
 from runner.engine.settings import Settings
+from runner.results.known_failures import BUILT_IN_FILE, read_known_failures
+from runner.results.results_file import read_run
 from runner.triage.fuzz.configs import mutant, traits
 from runner.triage.fuzz.corpus import Corpus
+from runner.triage.fuzz.dead_ends import DeadEnds
 from runner.triage.fuzz.guide import Candidate, Guide
 from runner.triage.fuzz.space import DEFAULT, PINNED, Space
 from tests.support import ROOT, START_SUMS_AT_ONE
@@ -90,6 +94,37 @@ def test_a_way_that_yields_is_drawn_more_often_and_none_is_given_up():
     guide.consider("rich", [candidate(1, *"abcdefgh")])
     guide.consider("dry", [candidate(2, "a")])
     assert 0 < [guide.next_way(rng) for _ in range(200)].count("dry") < 40
+
+
+def test_a_way_whose_cases_fail_in_screening_is_drawn_less_often():
+    guide, rng = Guide({"clean": 1, "failing": 1}, reached=()), random.Random(0)
+    guide.consider("clean", [candidate(1, *"abcd")])
+    guide.consider("failing", [candidate(2, *"efgh")], failures=6)
+    assert 0 < [guide.next_way(rng) for _ in range(200)].count("failing") < 50
+
+
+def test_a_case_that_can_share_a_module_goes_first():
+    guide = Guide({DEFAULT: 1}, reached=())
+    first, apart, together = candidate(1, *"abc"), candidate(2, "d")._replace(module="other"), candidate(3, "d")
+    guide.consider(DEFAULT, [first, apart, together])
+    assert picked(guide) == [1, 3]
+
+
+def test_a_known_failure_keeps_cases_from_screening_only_while_it_stops_most(gemmcheck, tmp_path):
+    stopped, other = "1x3x4_NN_f32_f32_f32_batch2_sharedA_vectorA_viaTorch", "4x4x4_NN_f32_f32_f32"
+    gemmcheck("run", stopped, other, "--target", "cpu", "--json", tmp_path / "results.json")
+    results = {result.id: result for result in read_run(tmp_path / "results.json").results}
+    dead_ends, rng = DeadEnds(read_known_failures([BUILT_IN_FILE])), random.Random(0)
+
+    def passes(id):
+        return sum(dead_ends.lets_pass(rng, results[id]) for _ in range(100))
+
+    assert passes(stopped) == 100
+    dead_ends.note(results[stopped])
+    assert 0 < passes(stopped) < 25
+    assert passes(other) == 100
+    dead_ends.note(replace(results[stopped], excuses=()))
+    assert passes(stopped) == 100
 
 
 def findings_in(folder):

@@ -1,5 +1,8 @@
-"""A software device keeps two cores busy for as long as it is open."""
+"""What keeps more than one core busy: a software device for as long as it is open, and the threads of BLAS."""
 
+import os
+import subprocess
+import sys
 import time
 from contextlib import closing
 from dataclasses import dataclass
@@ -104,3 +107,19 @@ def test_only_a_software_device_is_closed_after_each_batch(kind, closings):
     statuses = [each.result.status for size in (2, 3) for each in checker.check(batch(size, Source(), kind))]
     assert statuses == ["verified"] * 2
     assert len(closed) == closings
+
+
+def test_a_process_that_starts_after_numpy_is_imported_has_one_blas_thread(tmp_path):
+    """Running a command ends the parent's BLAS threads, so that it looks safe to fork."""
+    (tmp_path / "counter.py").write_text(
+        "import os, numpy\n"
+        "def serve(channel):\n"
+        "    numpy.ones((500, 500)) @ numpy.ones((500, 500))\n"
+        "    channel.send(len(os.listdir('/proc/self/task')))\n"
+    )
+    parent = (
+        "import numpy; from runner.system import processes, servers\n"
+        "processes.run_command(['true'], timeout=60); print(servers.Server('counter').receive())"
+    )
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "2", "PYTHONPATH": str(tmp_path)}
+    assert subprocess.check_output([sys.executable, "-c", parent], env=environment, text=True) == "1\n"

@@ -75,6 +75,8 @@ class Builder:
             for case in cases:
                 self._dump(case, self.dump_dir / self.toolchain.spec.target.file_name / case.id)
         kernels = {case: _kernel(case) for case in cases}
+        if self.toolchain.stops_at_decisions:  # What spoils a module mostly comes later.
+            apart = ()
         alone = {kernels[case] for case in cases if case.edited or case in apart}
         builds = self._recall_shared(kernel for kernel in kernels.values() if kernel not in alone)
         together: dict[str, _Kernel] = {}

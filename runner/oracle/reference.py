@@ -108,8 +108,7 @@ def _finished(pool: Pool, total: Floats, slack: Floats | None, stepwise: Range |
     contract, result = pool.contract, pool.contract.result
     least = most = unrounded = pool.epilogue.activate(total)
     if stepwise:  # An overflow on the way may meet an infinity of the other sign.
-        may_be_nan = (np.isnan(stepwise.least) | np.isnan(stepwise.most)) & ~np.isnan(total)
-        slack = np.where(may_be_nan, np.inf, 0 if slack is None else slack)
+        slack = np.where(stepwise.may_be_nan & ~np.isnan(total), np.inf, 0 if slack is None else slack)
     if slack is not None:
         # The last step rounds to the accumulator's type, unless the kernel works in a wider one.
         least, most = total - slack, total + slack

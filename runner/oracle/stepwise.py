@@ -11,15 +11,19 @@ import numpy as np
 
 from runner.oracle.contract import Contract
 from runner.oracle.draw import Draw
-from runner.oracle.numbers import Floats, round_to
+from runner.oracle.numbers import Array, Floats, round_to
 from runner.oracle.pool import Pool
 
 
 class Range(NamedTuple):
-    """An end is NaN where some way to round gives that."""
-
     least: Floats
     most: Floats
+
+    @property
+    def may_be_nan(self) -> Array:
+        """Where an end is, or where one term may overflow upwards and another downwards."""
+        found: Array = np.isnan(self.least) | np.isnan(self.most) | ((self.least == -np.inf) & (self.most == np.inf))
+        return found
 
 
 def stepwise_range(pool: Pool, draw: Draw, sums: Floats, slack: Floats | None) -> Range:

@@ -81,7 +81,12 @@ class Server:
         ours, theirs = socket.socketpair()
         self._channel = Channel(ours)
         with theirs:
-            if python == sys.executable and not python_path and _has_one_thread() and not blas.may_have_several_threads():
+            if (
+                python == sys.executable
+                and not python_path
+                and _has_one_thread()
+                and not blas.may_have_several_threads()
+            ):
                 self.pid = _fork(module, theirs, self._log)
             else:
                 self.pid = _spawn(module, theirs, self._log, python, python_path)

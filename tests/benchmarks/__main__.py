@@ -103,6 +103,14 @@ def fuzz(folder, _):
         guided, unguided = fuzzing.both(folder, target, arguments.fuzz_seconds)
         ratio = guided.decisions / unguided.decisions
         row(f"Fuzzing `{target}`", f"{guided}; unguided {unguided}", f"{ratio:.2f}× as many", "2×", ratio >= 2)
+        seen = guided.screened_decisions
+        row(
+            "The same, with those that were only screened",
+            f"{seen} decisions",
+            f"{seen / unguided.decisions:.2f}×",
+            "",
+            True,
+        )
 
 
 PARTS = {part.__name__: part for part in (cpu, few, start, gpu, emulator, check, large, lists, fuzz)}
@@ -110,7 +118,7 @@ PARTS = {part.__name__: part for part in (cpu, few, start, gpu, emulator, check,
 parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
 parser.add_argument("--part", action="append", choices=PARTS, help="default: all")
 parser.add_argument("--cases", type=int, default=256)
-parser.add_argument("--fuzz-seconds", type=float, default=180, help="for each fuzzer, on one core")
+parser.add_argument("--fuzz-seconds", type=float, default=600, help="for each fuzzer, on one core")
 arguments = parser.parse_args()
 print(f"{host.cpu_name()}, {host.cores()} cores, IREE {measure.VERSION}\n")
 print("| Work | Times | Figure | Target | Met |\n|---|---|---|---|---|")

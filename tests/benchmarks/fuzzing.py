@@ -14,6 +14,7 @@ from runner.triage.fuzz.fuzzer import Fuzzer
 
 class Harvest(NamedTuple):
     decisions: int  # Only of cases that were compiled to the end and checked, and not of those that were screened.
+    screened_decisions: int
     cases: int
     cpu_seconds: float
 
@@ -35,7 +36,8 @@ def one(folder, target, seconds, is_guided, core):
     )
     fuzzer.run(seconds=seconds, most_cases=float("inf"), reduce_seconds=0)
     usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    return Harvest(fuzzer.new_choices, fuzzer.tried.total(), sum(each.ru_utime + each.ru_stime for each in usages))
+    cpu_seconds = sum(each.ru_utime + each.ru_stime for each in usages)
+    return Harvest(fuzzer.new_choices, fuzzer.screened_choices, fuzzer.tried.total(), cpu_seconds)
 
 
 def both(folder, target, seconds):

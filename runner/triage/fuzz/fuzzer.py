@@ -26,8 +26,8 @@ from runner.engine.machine import Machine
 from runner.engine.plan import chunk
 from runner.engine.pool import Pool
 from runner.engine.terms import Terms
+from runner.engine.unsupported import may_be_unsupported
 from runner.engine.work import describe
-from runner.results.failure import Stage
 from runner.results.judge import judge
 from runner.results.outcome import Skip, SkipReason
 from runner.results.result import Result, Status
@@ -36,6 +36,7 @@ from runner.results.run import Run
 from runner.system.interrupts import uninterrupted
 from runner.triage.fuzz.bugs import Bug, Bugs
 from runner.triage.fuzz.corpus import Corpus, Entry
+from runner.triage.fuzz.dead_ends import DeadEnds
 from runner.triage.fuzz.guide import Candidate, Guide
 from runner.triage.fuzz.space import Space
 
@@ -45,7 +46,7 @@ _MOST_MULTIPLY_ADDS = 2**23
 _MOST_MULTIPLY_ADDS_IN_SOFTWARE = 2**15
 _ANY_CONFIG = GemmConfig(1, 1, 1)
 
-_BATCHES_IN_A_ROUND = 6  # Or two for each process. The first rounds have fewer, so that a short run checks something.
+_BATCHES_IN_A_ROUND = 8  # Or two for each process. The first rounds have fewer, so that a short run checks something.
 _MOST_PICKS_OF_A_BATCH = 3
 _ONLY_SCREENED = Skip(SkipReason.COMPILE_ONLY, "it was only screened")
 
@@ -75,6 +76,8 @@ class Fuzzer:
         self._folder = folder
         self._say = say
         self._is_guided = is_guided
+        self._terms = Terms(machine.settings, machine.known_failures, finds_idle_settings=False)
+        self._dead_ends = DeadEnds(machine.known_failures)
         self._started = time.monotonic()
         self._deadline = math.inf
         self._earlier_findings_are_tried = False
@@ -97,12 +100,15 @@ class Fuzzer:
         self._machine.trim_cache()
 
     @property
+    def screened_choices(self) -> int:
+        return len(self._guide.screened)
+
+    @property
     def _is_out_of_time(self) -> bool:
         return bool(self.tried) and time.monotonic() > self._deadline
 
     def _search(self, seconds: float, most_cases: float) -> None:
-        machine = self._machine
-        terms = Terms(machine.settings, machine.known_failures, finds_idle_settings=False)
+        machine, terms = self._machine, self._terms
         # With no known failures, none of the screened cases is compiled alone for fear of one.
         with (
             contextlib.closing(Pool(terms._replace(known_failures=()), machine.processes)) as screens,
@@ -143,20 +149,34 @@ class Fuzzer:
     def _guided_jobs(self, pool: Pool, count: int) -> list[Job]:
         ways = [self._guide.next_way(self._rng) for _ in range(count)]
         drawn = [self._jobs(self._space.batch(self._rng, way, self._parents)) for way in ways]
-        batches = [batch for jobs in drawn for batch in self._batches(jobs, screening=True)]
-        screened = {each.job: each for each in self._in_time(pool.check(batches))}
+        batches = [
+            batch for jobs in drawn for batch in self._batches(filter(self._may_get_through, jobs), screening=True)
+        ]
+        screened = {each.job: self._judged(each) for each in self._in_time(pool.check(batches))}
         self.screened += len(screened)
         # Results come in any order, and the search must not depend on which.
         in_order = [[screened[job] for job in jobs if job in screened] for jobs in drawn]
         for way, own in zip(ways, in_order, strict=True):
-            self._guide.consider(way, [self._candidate(each) for each in own if _is_worth_checking(each)])
+            for each in own:
+                self._dead_ends.note(each.result)
+            candidates = [self._candidate(each) for each in own if _is_worth_checking(each)]
+            self._guide.consider(way, candidates, failures=sum(not each.result.module_hash for each in own))
         picked = self._guide.pick(most=_MOST_PICKS_OF_A_BATCH * count, least=count)
         failing = self._newly_failing(each for own in in_order for each in own)
         return [*picked, *failing] or drawn[0][:1]
 
+    def _may_get_through(self, job: Job) -> bool:
+        return self._dead_ends.lets_pass(self._rng, self._terms.untried(job, self._machine.builder(job.spec)))
+
+    def _judged(self, screened: Checked) -> Checked:
+        """The pool that screens has no known failures."""
+        if not screened.result.failures:
+            return screened
+        return replace(screened, result=judge(screened.result, self._machine.known_failures))
+
     def _candidate(self, screened: Checked) -> Candidate:
-        entries = (entry for entry in self._machine.known_failures if entry.signature.stage is Stage.COMPILE)
-        may_not_compile = any(entry.scope.covers(screened.result) for entry in entries)
+        result = screened.result
+        may_not_compile = bool(self._dead_ends.suspects(result)) or may_be_unsupported(screened.job, result.iree)
         return Candidate.of(
             screened, may_not_compile=may_not_compile, is_emulated=isinstance(self.placement, InEmulator)
         )
@@ -165,9 +185,8 @@ class Fuzzer:
         """Of the cases that fail before the compiler has decided, one for each cause that is news."""
         by_kind: dict[str, Job] = {}
         for each in screened:
-            result = judge(each.result, self._machine.known_failures) if each.result.failures else each.result
-            if result.status is Status.FAILED and not self.bugs.count_if_seen(each.job, result):
-                by_kind.setdefault(result.kind, each.job)
+            if each.result.status is Status.FAILED and not self.bugs.count_if_seen(each.job, each.result):
+                by_kind.setdefault(each.result.kind, each.job)
         return list(by_kind.values())
 
     def _check(self, pool: Pool, jobs: list[Job]) -> None:

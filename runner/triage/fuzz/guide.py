@@ -1,22 +1,29 @@
 """Steers the search: which way to draw next, and which of the screened cases are worth a whole compile and a check."""
 
+import math
 import random
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import NamedTuple
 
-from generators.config import multiply_adds
+from generators.config import GemmConfig, multiply_adds
 from runner.engine.job import Checked, Job
+from runner.results.codegen import Decisions
 from runner.triage.fuzz.configs import traits
 
 _MOST_TRIES = 2  # Of a choice whose cases do not compile to the end. Then it is left alone.
 _LONGEST_BACKLOG = 1000
 _MEMORY = 0.6  # How much of a way's earlier yield is left after its next batch.
-_LEAST_YIELD = 0.1  # Of the best way's. So none is given up.
+_SHARE_BY_ODDS = 0.2  # Of the batches. They ignore the yields, so that no way is given up.
+_COST_OF_A_FAILED_SCREENING = 0.5  # In batches, since its batch is taken apart.
+_COST_OF_A_MODULE = 0.6  # The first case pays for the compiler's start, and for linking and loading.
+_COST_OF_A_FURTHER_DISPATCH = 0.1
 _COST_OF_A_LIKELY_FAILURE = 2.5  # A case that may have a known compile failure may reach nothing.
-# Each takes about as long to emulate as a case takes to compile.
-_EMULATED_MULTIPLY_ADDS = 2**20
+# Each takes about as long to check, or to emulate, as a case takes to compile.
+_CHECKED_DEPTH = 2000
 _EMULATED_DEPTH = 500
+_EMULATED_MULTIPLY_ADDS = 2**20
+_EMULATED_THREADS = 2**15
 
 
 class Candidate(NamedTuple):
@@ -24,23 +31,36 @@ class Candidate(NamedTuple):
     choices: frozenset[str]
     pairings: frozenset[tuple[str, str]]  # Of each path through the compiler with each of the case's traits.
     cost: float  # That of a small case is 1.
+    module: Hashable = None  # Cases for which it is equal can be compiled together.
 
     @classmethod
     def of(cls, screened: Checked, *, may_not_compile: bool, is_emulated: bool) -> "Candidate":
-        job, paths = screened.job, {dispatch.path for dispatch in screened.result.codegen or ()}
-        pairings = frozenset((path, trait) for path in paths for trait in traits(job.case.config, job.flags))
-        config, cost = job.case.config, 1.0
+        job, config, dispatches = screened.job, screened.job.case.config, screened.result.codegen or ()
+        pairings = frozenset((each.path, trait) for each in dispatches for trait in traits(config, job.flags))
+        cost = 1 + config.K / _CHECKED_DEPTH
         if is_emulated:
-            cost += multiply_adds(config) / _EMULATED_MULTIPLY_ADDS + config.K / _EMULATED_DEPTH
-        return cls(job, screened.choices, pairings, cost * (_COST_OF_A_LIKELY_FAILURE if may_not_compile else 1))
+            cost += config.K / _EMULATED_DEPTH + multiply_adds(config) / _EMULATED_MULTIPLY_ADDS
+            cost += max((_threads(config, each) for each in dispatches), default=0) / _EMULATED_THREADS
+        cost += _COST_OF_A_FURTHER_DISPATCH * max(len(dispatches) - 1, 0)
+        cost *= _COST_OF_A_LIKELY_FAILURE if may_not_compile else 1
+        return cls(job, screened.choices, pairings, cost, module=(job.flags, config.dialect))
+
+
+def _threads(config: GemmConfig, dispatch: Decisions) -> float:
+    """Roughly how many it would start, if it wrote the whole result. A reduction may take 1,024 for each element."""
+    tile = (dispatch.tile_sizes or {}).get("workgroup")
+    if not tile or not dispatch.workgroup_size:
+        return 0
+    workgroups = (config.batch or 1) * config.M * config.N / math.prod(filter(None, tile))
+    return workgroups * math.prod(dispatch.workgroup_size)
 
 
 class Guide:
     def __init__(self, ways: Mapping[str, float], reached: Iterable[str]) -> None:
         self.reached = set(reached)  # By a case that compiled to the end.
         self._odds = ways
-        self._yields: dict[str, float] = {}  # New choices in a batch, lately.
-        self._screened = set(self.reached)
+        self._yields: dict[str, float] = {}  # New choices in a batch for its cost, lately.
+        self.screened = set(self.reached)
         self._tries: Counter[str] = Counter()
         self._pairings: set[tuple[str, str]] = set()
         self._backlog: list[Candidate] = []
@@ -48,23 +68,27 @@ class Guide:
     def next_way(self, rng: random.Random) -> str:
         """One that has not been tried is taken to be as good as the best."""
         best = max([1.0, *self._yields.values()])
-        weights = [odds * max(self._yields.get(way, best), _LEAST_YIELD * best) for way, odds in self._odds.items()]
+        weights = [math.sqrt(odds) * self._yields.get(way, best) ** 2 for way, odds in self._odds.items()]
+        if rng.random() < _SHARE_BY_ODDS or not any(weights):
+            weights = list(self._odds.values())
         return rng.choices(list(self._odds), weights)[0]
 
-    def consider(self, way: str, candidates: list[Candidate]) -> None:
-        """Those of one batch."""
-        unseen = {choice for candidate in candidates for choice in candidate.choices} - self._screened
-        self._screened |= unseen
-        self._yields[way] = _MEMORY * self._yields.get(way, len(unseen)) + (1 - _MEMORY) * len(unseen)
+    def consider(self, way: str, candidates: list[Candidate], failures: int = 0) -> None:
+        """Those of one batch, in which `failures` more cases did not get as far as the decisions."""
+        unseen = {choice for candidate in candidates for choice in candidate.choices} - self.screened
+        self.screened |= unseen
+        latest = len(unseen) / (1 + _COST_OF_A_FAILED_SCREENING * failures)
+        self._yields[way] = _MEMORY * self._yields.get(way, latest) + (1 - _MEMORY) * latest
         self._backlog += candidates
 
     def pick(self, most: int, least: int) -> list[Job]:
         """Those with the most new choices for their cost. If they are fewer than `least`, then by new pairings."""
         covered = self.reached | {choice for choice, tries in self._tries.items() if tries >= _MOST_TRIES}
+        modules: set[Hashable] = set()
 
         def merit(candidate: Candidate) -> tuple[float, float]:
-            new, pairings = len(candidate.choices - covered), len(candidate.pairings - self._pairings)
-            return new / candidate.cost, pairings / candidate.cost
+            cost = candidate.cost + (0 if candidate.module in modules else _COST_OF_A_MODULE)
+            return len(candidate.choices - covered) / cost, len(candidate.pairings - self._pairings) / cost
 
         picked: list[Job] = []
         self._backlog = sorted(self._backlog, key=merit, reverse=True)[:_LONGEST_BACKLOG]
@@ -76,6 +100,7 @@ class Guide:
             self._tries.update(best.choices - covered)
             self._pairings |= best.pairings
             covered |= best.choices
+            modules.add(best.module)
             picked.append(best.job)
         return picked
 

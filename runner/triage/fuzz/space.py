@@ -21,7 +21,7 @@ PINNED = "a pin"
 
 _DIALECT = Dialect()
 _SHARE_OF_PINS = 0.15
-_ODDS_OF_A_MUTANT = 0.6
+_ODDS_OF_A_MUTANT = 0.3  # A mutant shares most of its decisions with its parent.
 _ODDS_OF_A_SUITES_PIN = 0.1
 _SUBGROUP_COUNTS = (1, 1, 2, 2, 4)
 _TILE_COUNTS = (1, 1, 2, 2, 3, 4)
