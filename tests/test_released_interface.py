@@ -11,7 +11,14 @@ import pytest
 
 from tests.interface import describe_command, describe_pytest_options, describe_signatures
 
-RELEASED = json.loads((Path(__file__).parent / "data" / "interface-0.1.0.json").read_text())
+RELEASES = {
+    path.stem: json.loads(path.read_text()) for path in sorted(Path(__file__).parent.glob("data/interface-*.json"))
+}
+
+
+def each_of(kind):
+    found = [(release, name, promise) for release, own in RELEASES.items() for name, promise in own[kind].items()]
+    return [pytest.param(name, promise, id=f"{release}-{name}") for release, name, promise in found]
 
 
 def assert_holds(released, current):
@@ -32,21 +39,23 @@ def exclusive_pairs(command, among):
     return {pair for group in groups for pair in itertools.combinations(group, 2)}
 
 
-@pytest.mark.parametrize("name", RELEASED["commands"])
-def test_commands(name):
-    released, current = RELEASED["commands"][name], describe_command(name)
+@pytest.mark.parametrize(("name", "released"), each_of("commands"))
+def test_commands(name, released):
+    current = describe_command(name)
     assert_holds(released["options"], current["options"])
     assert_holds(dict(enumerate(released["positionals"])), dict(enumerate(current["positionals"])))
     assert exclusive_pairs(current, among=released["options"]) <= exclusive_pairs(released, among=released["options"])
 
 
 def test_pytest_options():
-    assert_holds(RELEASED["pytest"], describe_pytest_options())
+    current = describe_pytest_options()
+    for released in RELEASES.values():
+        assert_holds(released["pytest"], current)
 
 
-@pytest.mark.parametrize("name", RELEASED["signatures"])
-def test_python_signatures(name):
-    assert_holds(RELEASED["signatures"][name], describe_signatures()[name])
+@pytest.mark.parametrize(("name", "released"), each_of("signatures"))
+def test_python_signatures(name, released):
+    assert_holds(released, describe_signatures()[name])
 
 
 @pytest.mark.parametrize(

@@ -126,7 +126,8 @@ def _misread_draws(part: Part, draw: Draw, assignment: Assignment, models: Seque
     for tensor, argument in zip(part.tensors.inputs, part.inputs, strict=True):
         misreading = [model for model in models if model.misreads(tensor)]
         if misreading and tensor.name in draw.values and argument.size:
-            stored = pool_share(argument, tensor, assignment).astype(np.float32)  # That holds every narrow type.
+            is_wide = tensor.element.name in ("i32", "f64")  # f32 holds every other type.
+            stored = pool_share(argument, tensor, assignment).astype(np.float64 if is_wide else np.float32)
             wrongly = [
                 in_draw_order(part.pool, draw, tensor, each) for each in _misreadings(tensor, stored, misreading)
             ]
