@@ -114,7 +114,7 @@ def one_run_for_each_lane(stored):
 
 MX = "_f32_f32_scaleA32_scaleB32_scaleE8M0"
 
-# For each model: a case, a target on which the built-in list knows the fault, and a kernel that has it.
+# For each model: a case, a target (and flags) with which the built-in list knows the fault, and a kernel that has it.
 FAULTY = {
     Fault.OVERWRITES_C: ("5x7x9_NN_f32_f32_f32_accumulate", "cpu", Gemm(around=overwriting(2))),
     Fault.PRODUCTS_LOST: (
@@ -163,6 +163,11 @@ FAULTY = {
         Gemm(truncate=lambda values, dtype: values.astype(np.float32).astype(dtype)),
     ),
     Fault.FLUSHES_F16: ("8x8x4_NN_f16_f64_f16", "cpu", Gemm(truncate=flushing)),
+    Fault.F16_READ_AS_ZERO: (
+        "1x1x7_NN_f16_f32_f32_vectorB",
+        "cpu --iree-global-opt-data-tiling",
+        Gemm(stored_a=lambda stored: flushing(stored, stored.dtype)),
+    ),
     Fault.NAN_SCALE_READ_AS_INFINITY: (f"4x6x64_NT_f4E2M1FN{MX}", "vmvx", Gemm(exponents=nan_as_infinity)),
     Fault.NAN_TRUNCATED_TO_ZERO: ("5x7x9_NN_f32_f32_bf16", "vmvx", Gemm(truncate=nan_as_zero)),
     Fault.F8_BLOCKS_INTERLEAVED: (
@@ -212,9 +217,11 @@ def judged(id, target, gemm, entries=BUILT_IN):
     config = GemmConfig.parse(id.partition(".")[0])
     found = examine(config, Contract.of(config), PythonKernel(config, gemm.kernel(config)))
     assert found.error is None
+    target, *flags = target.split()
     outcome = Outcome(
         id=id,
         target=target,
+        flags=tuple(flags),
         iree="3.14.0",
         features=("f16c",),
         device="a device",
@@ -343,3 +350,8 @@ def test_misread_rows_are_told_from_a_second_fault_at_any_shape(m, n, k, layout,
 )
 def test_a_model_follows_pools_layouts_and_scales(id):
     assert judged(id, "cpu", FAULTY[Fault.NEGATIVE_NAN_READ_AS_480][2]).status == "known-failure"
+
+
+def test_each_product_of_a_narrow_sum_may_underflow_before_alpha_multiplies_it():
+    result = judged("6x9x127_NT_f16_f32_f16_alpha2_viaStablehlo", "cpu", Gemm(dot=sums_in(np.float16)))
+    assert (result.status, faults_of(result)) == ("known-failure", {Fault.SUMS_IN_RESULT_TYPE})

@@ -35,8 +35,9 @@ def placement_slack(pool: Pool, draw: Draw) -> Floats:
         slack += np.where(rounds, terms.products_error(), 0) + terms.narrowing_error()
     if (underflows := terms.unit < underflow).any():
         slack += np.where(underflows, 2 * terms.count * underflow, 0)
-    if abs(contract.alpha) > 1:  # A lone product may underflow before alpha multiplies it.
-        slack += np.where(terms.products_unit < underflow, abs(contract.alpha) * underflow, 0)
+    if abs(contract.alpha) > 1:  # A product may underflow before alpha multiplies it. Under a proof, only a lone one.
+        count = 1 if draw.is_proved else terms.products_count
+        slack += np.where(terms.products_unit < underflow, count * abs(contract.alpha) * underflow, 0)
     slack += terms.operand_underflow() * underflow + terms.scalar_error()
     # Terms of one sign overflow only if their total does, and the ends of its range show that.
     is_plain_overflow = (terms.size == np.abs(terms.total)) & terms.is_finite & contract.adds_round_to_nearest
@@ -70,7 +71,7 @@ class _Terms:
         self._least_bit = min(bits.min(initial=np.inf) for bits in (self._lhs_bits, self._rhs_bits))
         self._is_scaled = any(side.scale_name in draw.values for side in pool.sides)
         self._sums, self._products_size = _product(lhs, rhs), _product(self._lhs, self._rhs)
-        self._products_count = _product(np.sign(self._lhs), np.sign(self._rhs))
+        self.products_count = _product(np.sign(self._lhs), np.sign(self._rhs))
         self.products_peak = self._products_size / 2 + np.abs(self._sums) / 2
         addends = [addend.factor * values for addend, values in self._addends]
         self.total = sum(addends, pool.contract.alpha * self._sums)
@@ -80,7 +81,7 @@ class _Terms:
 
     @cached_property
     def count(self) -> Floats:
-        return sum((values != 0 for _, values in self._addends), self._products_count)
+        return sum((values != 0 for _, values in self._addends), self.products_count)
 
     @cached_property
     def unit(self) -> Floats:
@@ -103,7 +104,7 @@ class _Terms:
         if not self._draw.is_proved:  # Columns of a constant differ in their bits, and so may the rows that meet them.
             own = (bits.min(axis=2, keepdims=True, initial=np.inf) for bits in (self._lhs_bits, self._rhs_bits))
             units = np.maximum(units, _outer(*own))
-        return np.where(self._products_count == 0, np.inf, units)
+        return np.where(self.products_count == 0, np.inf, units)
 
     def rounding_error(self) -> Floats:
         """Each of count − 1 adds rounds a partial sum, and so does alpha where it multiplies one in place of an add.
@@ -137,7 +138,7 @@ class _Terms:
             products += _product(self._lhs, _unless_power_of_two(self._rhs, self._rhs_bits))
             # A sum of two products may round before alpha multiplies it.
             sum_rounds = self.products_peak >= self.products_unit * 2.0**self._pool.contract.sum_bits
-            is_sum = self._products_count > 1
+            is_sum = self.products_count > 1
             rounded += self._alpha * (products + np.where(sum_rounds & is_sum, self.products_peak, 0))
         return rounded
 
@@ -170,7 +171,7 @@ class _Terms:
             most.append(math.prod(np.abs(each).max(axis=2, keepdims=True, initial=1) for each in factors))
         too_small = _outer(*least) * min(self._alpha, 1) < 2.0 ** contract.floor(contract.accumulator)
         too_large = (
-            _outer(*most) * max(self._alpha, 1) * np.maximum(self._products_count, 1) > contract.accumulator.largest
+            _outer(*most) * max(self._alpha, 1) * np.maximum(self.products_count, 1) > contract.accumulator.largest
         )
         # What alpha alone loses is bounded, unless it leaves a 0 to meet an infinity.
         leaves_range: Array = too_large | (too_small & (self._is_scaled | ~self.is_finite))

@@ -23,6 +23,7 @@ class Fault(StrEnum):
     ROUNDS_THROUGH_F32 = "rounds-through-f32"
     NAN_TRUNCATED_TO_ZERO = "nan-truncated-to-zero"
     FLUSHES_F16 = "flushes-f16"
+    F16_READ_AS_ZERO = "f16-read-as-zero"
     PRODUCTS_LOST = "products-lost"
     SUMS_IN_RESULT_TYPE = "sums-in-result-type"
     UNSIGNED_SUM_SATURATES = "unsigned-sum-saturates"

@@ -368,6 +368,18 @@ class FlushesF16(FaultModel):
         return given
 
 
+class F16ReadAsZero(FaultModel):
+    """A subnormal f16 is read as 0."""
+
+    fault = Fault.F16_READ_AS_ZERO
+
+    def misreads(self, tensor: Tensor) -> bool:
+        return tensor.element.name == "f16"
+
+    def readings(self, tensor: Tensor, stored: Array) -> Iterator[Array]:
+        yield np.where(np.abs(stored) < 2.0**tensor.element.min_exponent, 0, stored)
+
+
 class ProductsLost(FaultModel):
     """An element is finished from the C that its sum starts from, as if no product had been added."""
 
@@ -504,6 +516,7 @@ MODELS: tuple[FaultModel, ...] = (
     RoundsThroughF32(),
     NanTruncatedToZero(),
     FlushesF16(),
+    F16ReadAsZero(),
     ProductsLost(),
     SumsInResultType(),
     UnsignedSumSaturates(),
