@@ -355,3 +355,10 @@ def test_a_model_follows_pools_layouts_and_scales(id):
 def test_each_product_of_a_narrow_sum_may_underflow_before_alpha_multiplies_it():
     result = judged("6x9x127_NT_f16_f32_f16_alpha2_viaStablehlo", "cpu", Gemm(dot=sums_in(np.float16)))
     assert (result.status, faults_of(result)) == ("known-failure", {Fault.SUMS_IN_RESULT_TYPE})
+
+
+def test_a_model_does_not_reach_past_its_bug():
+    not_a_number = Gemm(truncate=lambda values, dtype: np.full(values.shape, np.nan, dtype))
+    assert judged("8x8x16_NN_f32_f32_f32_sliceA4", "vulkan:lavapipe", not_a_number).status == "failed"
+    constant = Gemm(accumulate=lambda sums, c: np.full_like(c, 12345))
+    assert judged("2x2x131072_NN_i8_i32_i32_accumulate", "vulkan:lavapipe", constant).status == "failed"

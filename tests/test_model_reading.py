@@ -98,3 +98,39 @@ def test_a_model_gives_the_cases_and_notes_in_its_comments(path):
     expected = re.findall(r"// NOTE (.*)", text)
     assert [note for note in expected if not any(note in each for each in imported.notes)] == []
     assert [each for each in imported.notes if not any(note in each for note in expected)] == []
+
+
+REDUCTION = """
+func.func @other(%a: tensor<8x16xf32>, %b: tensor<16x12xf32>, %c: tensor<8x12xf32>) -> tensor<8x12xf32> {
+  %r = linalg.generic {
+      indexing_maps = [affine_map<(i,j,k) -> (i,k)>, affine_map<(i,j,k) -> (k,j)>, affine_map<(i,j,k) -> (i,j)>],
+      iterator_types = ["parallel", "parallel", "reduction"]}
+      ins(%a, %b : tensor<8x16xf32>, tensor<16x12xf32>) outs(%c : tensor<8x12xf32>) {
+  ^bb0(%x: f32, %y: f32, %out: f32):
+    BODY
+    linalg.yield %next : f32
+  } -> tensor<8x12xf32>
+  return %r : tensor<8x12xf32>
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("body", "is_noted"),
+    [
+        ("%next = math.fma %x, %y, %out : f32", True),
+        ("%product = arith.mulf %x, %y : f32\n%next = arith.subf %out, %product : f32", True),
+        ("%sum = arith.addf %x, %y : f32\n%next = arith.maximumf %out, %sum : f32", False),
+    ],
+)
+def test_products_that_are_not_simply_added_are_noted(tmp_path, body, is_noted):
+    path = tmp_path / "model.mlir"
+    path.write_text(emit_mlir(GemmConfig(7, 9, 11)) + REDUCTION.replace("BODY", body))
+    assert any("not simply added" in note for note in read_file(path, Flags()).notes) == is_noted
+
+
+@pytest.mark.parametrize(("mode", "is_noted"), [("toward_zero", True), ("to_nearest_even", False)])
+def test_another_rounding_mode_is_noted(tmp_path, mode, is_noted):
+    path, plain = tmp_path / "model.mlir", emit_mlir(GemmConfig.parse("7x9x11_NN_f16_f32_f16"))
+    path.write_text(re.sub(r"(arith\.truncf %\w+)", rf"\1 {mode}", plain))
+    assert any("rounding mode" in note for note in read_file(path, Flags()).notes) == is_noted

@@ -11,6 +11,7 @@ from generators.importers.reading import Skip
 
 _SUMS = ("arith.addf", "arith.addi", "complex.add", "arith.ori")
 PRODUCTS = ("mulf", "muli")
+_MULTIPLICATIONS = ("arith.mulf", "arith.muli", "math.fma")
 _OTHER_CONTRACTIONS = {
     "vector.contract": "a vector.contract, which is below the level of tensors",
     "iree_codegen.inner_tiled": "an inner_tiled op, which is below the level of tensors",
@@ -75,6 +76,8 @@ def find_contraction(op: Op) -> Contraction | None:
     addends = [addend for number in range(len(op.yielded)) if (addend := _addend(op, number))]
     products = [(addend, term) for addend in addends if (term := _product(body.term(addend)))]
     if not products:
+        if _multiplies_matrices(op):
+            raise Skip("a reduction of products that are not simply added, as with math.fma or a rounding of each sum")
         return None
     addend, product = products[0]
     if any(None in indexing_map for indexing_map in op.maps):
@@ -112,6 +115,23 @@ def _addend(op: Op, number: int) -> Value | None:
     if total is None or total.name not in _SUMS or output not in total.operands:
         return None
     return total.operands[1] if total.operands[0] is output else total.operands[0]
+
+
+def _multiplies_matrices(op: Op) -> bool:
+    """Whether the body multiplies two values that share a reduced loop, and of which one has a loop of its own."""
+    reduced = {loop for loop, is_reduced in enumerate(op.reductions) if is_reduced}
+    seen, pending = set(), list(op.yielded)
+    while pending:
+        inner = pending.pop().op
+        if inner is None or inner.position <= op.position or inner in seen:
+            continue
+        seen.add(inner)
+        pending += inner.operands
+        if inner.name in _MULTIPLICATIONS:
+            lhs, rhs = (_mapped_loops(op, value) for value in inner.operands[:2])
+            if lhs & rhs & reduced and (lhs ^ rhs) - reduced:
+                return True
+    return False
 
 
 def _product(term: Term) -> Term | None:

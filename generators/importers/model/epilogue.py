@@ -16,6 +16,7 @@ from generators.importers.reading import Skip
 
 _ADDENDS = {"beta": "C", "bias": "the bias", "row_bias": "the row bias"}
 _MAXIMA = ("maximumf", "maxnumf", "maxsi")
+_TO_NEAREST_EVEN = 0
 _TRUNCATIONS = ("truncf", "trunci")
 _WIDENINGS = ("extf", "extsi")
 _RETURNS = ("util.return", "hal.tensor.barrier")
@@ -86,6 +87,8 @@ class Epilogue:
             return None
         user = users[0]
         if user.name in _TRUNCATIONS:
+            if user.attributes.get("roundingmode", _TO_NEAREST_EVEN) != _TO_NEAREST_EVEN:
+                self._draft.drop("the rounding mode of a truncation")
             self._rounded_to = user.element
             return user
         if user.name in _WIDENINGS:

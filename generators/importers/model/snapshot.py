@@ -11,7 +11,7 @@ from generators.importers.model.program import UNNAMED_SOURCE, Op, Subscript, Va
 _ATTRIBUTES = (
     *("value", "indexing_maps", "iterator_types", "reassociation", "predicate", "dim", "index", "dimension_map"),
     *("static_offsets", "static_sizes", "static_strides", "assumptions", "global", "sym_name", "is_mutable"),
-    *("input_unsigned", "zp_unsigned"),
+    *("input_unsigned", "zp_unsigned", "roundingmode"),
 )
 _PURE_DIALECTS = ("arith", "math", "tensor", "linalg", "flow", "iree_tensor_ext", "iree_linalg_ext")
 _MAX_LISTED = 16  # Elements of a constant that may be a shape.

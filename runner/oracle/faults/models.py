@@ -12,6 +12,8 @@ from runner.oracle.numbers import Array, Floats, round_to
 from runner.oracle.pool import Pool
 from runner.results.faults import Fault
 
+_WIDEST_LOAD_BITS = 128
+_MOST_TURNING_BACK = 2**26  # All that 4,096 products of i8 can do. With no limit, a deep K would excuse any value.
 _F32 = ELEMENT_TYPES["f32"]
 _WORD_BITS = 32
 _ODD_LOAD_WIDTHS = range(3, 64, 2)
@@ -129,7 +131,8 @@ class SliceLoadAlignedDown(FaultModel):
         return bool(tensor.margin)
 
     def readings(self, tensor: Tensor, stored: Array) -> Iterator[Array]:
-        shifts = {tensor.margin % width for width in (2, 4, 8) if stored.shape[-1] % width == 0}
+        widths = [width for width in (2, 4, 8) if width * tensor.element.bits <= _WIDEST_LOAD_BITS]
+        shifts = {tensor.margin % width for width in widths if stored.shape[-1] % width == 0}
         for shift in sorted(shifts - {0}):
             yield np.roll(stored, shift, axis=-1)
 
@@ -421,7 +424,7 @@ class SignedSumSaturates(FaultModel):
         return pool.config.accumulate and pool.contract.accumulator.name == "i32" and pool.contract.lhs.name == "i8"
 
     def may_give(self, actual: Floats, sums: Sums, pool: Pool) -> Array:
-        least_magnitude = 2**31 - pool.K * 128**2  # The products can take a sum no further from the limit.
+        least_magnitude = 2**31 - min(pool.K * 128**2, _MOST_TURNING_BACK)  # The products can take it no further.
         given: Array = (np.abs(sums.low) >= least_magnitude) & (np.abs(actual) >= least_magnitude)
         return given
 
