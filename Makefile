@@ -8,9 +8,9 @@ suite: .venv/installed
 	test -e suites/generated || $(BIN)/python -m generators --dtype f16
 	$(BIN)/pytest suites/ $(ARGS)
 
-# The tests of gemmcheck itself.
+# The tests of gemmcheck itself. Idle threads of BLAS would spin on the cores of the other workers.
 test: .venv/installed
-	$(BIN)/pytest tests/ -n auto $(ARGS)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest tests/ -n auto $(ARGS)
 
 benchmark: .venv/installed
 	$(BIN)/python -m tests.benchmarks $(ARGS)

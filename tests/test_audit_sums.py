@@ -10,6 +10,7 @@ from runner.compiler.audit.dumps import read_dispatch, read_evidence
 from runner.compiler.audit.evidence import Evidence
 from runner.compiler.audit.rules import violations
 from runner.compiler.cache import Cache
+from runner.compiler.calls import read_calls
 from runner.compiler.toolchain import BuildSpec, Compiler, Toolchain
 from runner.results.failure import AuditRule
 from runner.system.installation import locate
@@ -49,7 +50,7 @@ def audit(request, tmp_path):
         output = toolchain.compile("".join(mlir_by_id.values()))
         assert output.product, output.finished.output
         configs = {kernel_name(config): config for config in map(GemmConfig.parse, mlir_by_id)}
-        evidence = read_evidence(target.instruction_set, output.dumps, list(configs))
+        evidence = read_evidence(target.instruction_set, output.dumps, list(configs), read_calls(output.dumps))
         assert not [name for name in configs if evidence[name].matrix]
         return {
             config.id: [each.found for each in violations(Case(config), target, evidence[name], allow_tf32=False)]

@@ -66,5 +66,6 @@ def test_few_bugs_lack_a_model():
 
 
 def test_the_findings_page_is_the_list():
-    assert findings.PAGE.read_text("utf-8") == findings.page(), "run `python -m tests.findings`"
-    assert all(f"`{entry.name}`" in findings.page() for entry in ENTRIES)
+    page = findings.page()
+    assert findings.PAGE.read_text("utf-8") == page, "run `python -m tests.findings`"
+    assert all(f"`{entry.name}`" in page for entry in ENTRIES)

@@ -100,7 +100,7 @@ MAY_PASS = {
     "bias_viaTorch": ROUND_A_STEP,
 }
 # The least share of the faults that an option goes with, where that is not most of them.
-FEWER = {"scaleB16_scaleE8M0": 0.35, "zeroArow": 0.1, "zeroBtensor": 0.1, "bias_viaTorch": 0.5}
+FEWER = {"vectorB": 0.6, "scaleB16_scaleE8M0": 0.35, "zeroArow": 0.1, "zeroBtensor": 0.1, "bias_viaTorch": 0.5}
 
 
 def with_option(entry, words):

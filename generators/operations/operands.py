@@ -51,7 +51,10 @@ class Vector(_OperandForm):
         tensors.sizes[_OUTER_AXIS[self.value(config)]] = None
 
     def fit(self, fields: dict[str, Any]) -> None:
-        fields |= {"M": 1, "tA": "N"} if fields[self.field] == "lhs" else {"N": 1, "tB": "N"}
+        axis, layout = ("M", "tA") if fields[self.field] == "lhs" else ("N", "tB")
+        fields |= {axis: 1, layout: "N"}
+        if "dynamic" in fields:
+            fields["dynamic"] = fields["dynamic"].replace(axis, "")
 
 
 class Symmetric(_OperandForm):
