@@ -57,7 +57,9 @@ def test_few_bugs_lack_a_model():
     wrong_values = [entry for entry in ENTRIES if entry.signature.stage is Stage.CHECK]
     assert {entry.name for entry in wrong_values if not entry.signature.fault} == {
         "rdna-tile-of-c-shared",
+        "rocm-i4-copy-race",
         "rocm-i4-packing-race",
+        "rocm-ukernel-one-tile",
         "spirv-missing-barrier",
         "spirv-nonwritable",
         "sve-one-tile-of-c",

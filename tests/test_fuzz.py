@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from dataclasses import replace
 
 import pytest
@@ -11,6 +12,8 @@ from generators.errors import InputError
 from generators.options import OPTIONS
 from generators.suite.case import Case, Pipeline
 from runner.backends.targets import Target
+from runner.compiler.toolchain import BuildSpec
+from runner.engine.job import Job
 from runner.engine.machine import Machine
 from runner.engine.settings import Settings
 from runner.results.known_failures import BUILT_IN_FILE, read_known_failures
@@ -18,23 +21,24 @@ from runner.results.results_file import read_run
 from runner.triage.fuzz.configs import mutant, traits
 from runner.triage.fuzz.corpus import Corpus
 from runner.triage.fuzz.dead_ends import DeadEnds
+from runner.triage.fuzz.forecast import Forecast
 from runner.triage.fuzz.guide import Candidate, Guide
-from runner.triage.fuzz.space import DEFAULT, PINNED, Space
+from runner.triage.fuzz.space import PINNED, Route, Space
 from tests.support import ROOT, START_SUMS_AT_ONE
 
 SM_80 = Target.parse("cuda:sm_80")
+SPACE = Space(most_multiply_adds=2**20, pipelines=[Pipeline("fast", ("--flag",))])
 STORED = ROOT / "tests/data/format-1/cuda-sm_80.corpus"
 
 
-def drawn(space, seed, ways):
+def drawn(space, seed, batches):
     rng = random.Random(seed)
-    return [case for way in ways for case in space.batch(rng, way)]
+    return [case for _ in range(batches) for case in space.batch(rng)]
 
 
 def test_a_seed_gives_one_sequence_that_reaches_every_field_and_dialect():
-    space, ways = Space(most_multiply_adds=2**20, pipelines=[Pipeline("fast", ("--flag",))]), [DEFAULT, "fast"] * 20
-    cases = drawn(space, 1, ways)
-    assert cases == drawn(space, 1, ways) != drawn(space, 2, ways)
+    cases = drawn(SPACE, 1, batches=60)
+    assert cases == drawn(SPACE, 1, batches=60) != drawn(SPACE, 2, batches=60)
     seen = set().union(*(traits(case.config, case.pipeline.flags) for case in cases))
     assert seen >= {option.field for option in OPTIONS} | {"tA", "tB", "--flag", "i4", "f64"}
     assert seen >= {"torch", "onnx", "stablehlo", "tosa"}
@@ -44,7 +48,8 @@ def test_a_seed_gives_one_sequence_that_reaches_every_field_and_dialect():
 def test_every_intrinsic_is_pinned_in_a_case_that_its_id_names():
     offer = Machine(Settings(), print).offer(Target.parse("gfx942"))
     space = Space(most_multiply_adds=2**23, offer=offer)
-    cases = drawn(space, 1, [PINNED] * 30)
+    rng = random.Random(1)
+    cases = [space.case(rng, Route(PINNED)) for _ in range(500)]
     assert {case.pipeline.pin.intrinsic for case in cases} == set(offer.intrinsics)
     assert [space.case_named(case.id).mlir for case in cases[:50]] == [case.mlir for case in cases[:50]]
 
@@ -58,73 +63,106 @@ def test_a_mutant_differs_from_its_parent_but_keeps_most_of_it():
 
 
 def candidate(size, *choices, pairings=(), cost=1.0):
-    return Candidate(Case(GemmConfig(size, 1, 1)), frozenset(choices), frozenset(pairings), cost)
+    return Candidate(Job(Case(GemmConfig(size, 1, 1)), SM_80, (), ()), frozenset(choices), frozenset(pairings), cost)
 
 
 def picked(guide, least=0):
-    return [case.config.M for case in guide.pick(most=9, least=least)]
+    return [job.case.config.M for job in guide.pick(most=9, least=least)]
 
 
 def test_only_cases_that_reach_something_new_are_checked():
-    guide = Guide({DEFAULT: 1}, reached={"old"})
-    guide.consider(DEFAULT, [candidate(1, "old"), candidate(2, "a"), candidate(3, "a", "b"), candidate(4, "old", "c")])
+    guide = Guide(SPACE, reached={"old"})
+    guide.consider([candidate(1, "old"), candidate(2, "a"), candidate(3, "a", "b"), candidate(4, "old", "c")])
     assert picked(guide) == [3, 4]
 
 
 def test_a_dear_case_waits_for_a_cheap_one_that_reaches_the_same():
-    guide = Guide({DEFAULT: 1}, reached=())
-    guide.consider(DEFAULT, [candidate(1, "a", "b", cost=10), candidate(2, "a"), candidate(3, "b")])
+    guide = Guide(SPACE, reached=())
+    guide.consider([candidate(1, "a", "b", cost=10), candidate(2, "a"), candidate(3, "b")])
     assert picked(guide) == [2, 3]
 
 
 def test_with_no_new_choice_left_it_takes_a_known_path_with_a_new_trait():
-    guide = Guide({DEFAULT: 1}, reached={"old"})
-    guide.consider(DEFAULT, [candidate(1, "old"), candidate(2, "old", pairings=[("path", "relu")])])
+    guide = Guide(SPACE, reached={"old"})
+    guide.consider([candidate(1, "old"), candidate(2, "old", pairings=[("path", "relu")])])
     assert picked(guide, least=1) == [2]
 
 
 def test_a_choice_whose_cases_never_compile_is_given_up():
-    guide = Guide({DEFAULT: 1}, reached=())
-    guide.consider(DEFAULT, [candidate(size, "a") for size in range(1, 9)])
+    guide = Guide(SPACE, reached=())
+    guide.consider([candidate(size, "a") for size in range(1, 9)])
     assert [len(picked(guide)) for _ in range(4)] == [1, 1, 0, 0]
 
 
-def test_a_way_that_yields_is_drawn_more_often_and_none_is_given_up():
-    guide, rng = Guide({"rich": 1, "dry": 1}, reached=()), random.Random(0)
-    guide.consider("rich", [candidate(1, *"abcdefgh")])
-    guide.consider("dry", [candidate(2, "a")])
-    assert 0 < [guide.next_way(rng) for _ in range(200)].count("dry") < 40
+def test_draws_follow_what_brings_new_choices_until_that_runs_dry():
+    guide, rng = Guide(SPACE, reached=()), random.Random(0)
+
+    def screen(choices_of):
+        cases = [case for _ in range(15) for case in SPACE.batch(rng)]
+        guide.consider(Candidate(Job(case, SM_80, (), ()), choices_of(case), frozenset(), 1) for case in cases)
+
+    def share_with_relu():
+        cases = [case for _ in range(15) for case in guide.batch(rng, parents=())]
+        return sum(case.config.relu for case in cases) / len(cases)
+
+    assert share_with_relu() < 0.25
+    screen(lambda case: frozenset([case.id] if case.config.relu else []))
+    assert 0.45 < share_with_relu() < 1
+    seen = frozenset(guide.sighted)
+    screen(lambda case: seen)
+    assert share_with_relu() < 0.25
 
 
-def test_a_way_whose_cases_fail_in_screening_is_drawn_less_often():
-    guide, rng = Guide({"clean": 1, "failing": 1}, reached=()), random.Random(0)
-    guide.consider("clean", [candidate(1, *"abcd")])
-    guide.consider("failing", [candidate(2, *"efgh")], failures=6)
-    assert 0 < [guide.next_way(rng) for _ in range(200)].count("failing") < 50
+def test_the_forecast_prefers_what_is_cheap_and_was_not_reached_before():
+    cheap, dear, old = (Case(GemmConfig(8, 8, 8, **{field: True})) for field in ("relu", "bias", "causal"))
+    forecast = Forecast(reached=[f"old {number}" for number in range(30)])
+    for number in range(30):
+        forecast.note(cheap, frozenset([f"cheap {number}"]), cost=1)
+        forecast.note(dear, frozenset([f"dear {number}"]), cost=3)
+        forecast.note(old, frozenset([f"old {number}"]), cost=1)
+    forecast.learn()
+    assert forecast.promise(cheap) > forecast.promise(dear) > forecast.promise(old)
 
 
 def test_a_case_that_can_share_a_module_goes_first():
-    guide = Guide({DEFAULT: 1}, reached=())
+    guide = Guide(SPACE, reached=())
     first, apart, together = candidate(1, *"abc"), candidate(2, "d")._replace(module="other"), candidate(3, "d")
-    guide.consider(DEFAULT, [first, apart, together])
+    guide.consider([first, apart, together])
     assert picked(guide) == [1, 3]
 
 
-def test_a_known_failure_keeps_cases_from_screening_only_while_it_stops_most(gemmcheck, tmp_path):
+def test_the_risk_of_a_known_failure_is_how_often_it_has_stopped_cases(gemmcheck, tmp_path):
     stopped, other = "1x3x4_NN_f32_f32_f32_batch2_sharedA_vectorA_viaTorch", "4x4x4_NN_f32_f32_f32"
     gemmcheck("run", stopped, other, "--target", "cpu", "--json", tmp_path / "results.json")
     results = {result.id: result for result in read_run(tmp_path / "results.json").results}
-    dead_ends, rng = DeadEnds(read_known_failures([BUILT_IN_FILE])), random.Random(0)
-
-    def passes(id):
-        return sum(dead_ends.lets_pass(rng, results[id]) for _ in range(100))
-
-    assert passes(stopped) == 100
-    dead_ends.note(results[stopped])
-    assert 0 < passes(stopped) < 25
-    assert passes(other) == 100
+    dead_ends = DeadEnds(read_known_failures([BUILT_IN_FILE]))
+    assert dead_ends.risk(results[stopped]) == 0
+    for _ in range(3):
+        dead_ends.note(results[stopped])
+    assert (dead_ends.risk(results[stopped]), dead_ends.risk(results[other])) == (0.75, 0)
     dead_ends.note(replace(results[stopped], excuses=()))
-    assert passes(stopped) == 100
+    assert dead_ends.risk(results[stopped]) == 0.6
+
+
+def test_no_case_is_drawn_on_which_the_compiler_is_known_to_hang(gemmcheck, wrapped_compiler, tmp_path):
+    entry = 'name = "a"\nreason = "b"\nstage = "compile"\ndiagnostic = "timed out"\nwhere = [{ tB = "T" }]'
+    (tmp_path / "known.toml").write_text(f"format = 2\n[[failure]]\n{entry}")
+    compiler = wrapped_compiler("")
+    words = "--target=sm_80", "--no-emulate", "--seed=1", "--cases=1", "--reduce-seconds=0.001", f"--iree={compiler}"
+    gemmcheck("fuzz", *words, "--known-failures=known.toml")
+    assert set(re.findall(r"_[NT]([NT])_", (tmp_path / "compiles.log").read_text())) == {"N"}
+
+
+@pytest.mark.parametrize(
+    ("target", "flags"),
+    [("cpu:x86-64-v3", ()), ("cpu:x86-64-v3", ("--iree-opt-data-tiling",)), ("gfx942", ()), ("vulkan:ampere", ())],
+)
+def test_screening_finds_the_decisions_of_a_whole_compile(target, flags):
+    ids = ["33x17x40_NT_f16_f32_f16_bias", "64x32x64_NN_f32_f32_f32_dynM_assume32", "8x9x10_TN_tf32_f32_f32"]
+    cases = [Case(GemmConfig.parse(id)) for id in ids]
+    builder = Machine(Settings(), print).builder(BuildSpec(Target.parse(target), flags))
+    screened, whole = (each.build(cases, apart=()) for each in (builder.changed(stops_at_decisions=True), builder))
+    assert all(screened[case].decided.choices == whole[case].decided.choices != set() for case in cases)
 
 
 def findings_in(folder):

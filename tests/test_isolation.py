@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import signal
+import sys
 from contextlib import closing
 
 import numpy as np
@@ -11,11 +13,13 @@ import pytest
 from generators import GemmConfig, emit_mlir
 from generators.config import kernel_name
 from generators.signature import signature
+from generators.suite.case import Case
 from runner.backends.targets import Target
 from runner.compiler.toolchain import BuildSpec
 from runner.device.executor import DeviceError, open_executor
 from runner.engine.machine import Machine
 from runner.engine.settings import Settings
+from runner.system import host
 from tests.support import edit, eventually, f32, processes_marked, stages_or_statuses, start
 
 CASES = f32("2x2x2", "3x3x3", "4x4x4", "5x5x5")
@@ -45,6 +49,18 @@ def test_a_hanging_compiler_fails_one_case_and_is_not_cached(check, wrapped_comp
     assert not processes_marked(f"MARK={tmp_path}")
     (tmp_path / "mended").touch()
     assert check(*CASES[:2], "--iree", compiler).status == 0
+
+
+def test_a_compiler_that_fills_the_memory_is_stopped_before_its_timeout(wrapped_compiler, monkeypatch):
+    """It is a child of the wrapper that grows."""
+    monkeypatch.setattr(host, "memory_bytes", lambda: 400 << 20)
+    grow = f"{sys.executable} -c 'import time; held = b\"x\" * (350 << 20); time.sleep(600)'"
+    machine = Machine(Settings(iree=wrapped_compiler(f'if grep -q 3x3x3 "$1"; then {grow}; fi')), print)
+    small, growing = (Case(GemmConfig.parse(id)) for id in CASES[:2])
+    builds = machine.builder(BuildSpec(Target.parse("cpu"))).build([small, growing], apart=[growing])
+    assert builds[small].module
+    assert builds[growing].symptom.seconds < 100
+    assert re.fullmatch("the compiler timed out after .* most of the machine's memory", builds[growing].message)
 
 
 @pytest.mark.parametrize(

@@ -20,12 +20,17 @@ from runner.triage.fuzz.fuzzer import FINDINGS, Fuzzer
 from runner.triage.fuzz.summary import count_of_findings, summary_lines, summary_markdown
 
 _LEAST_REDUCE_SECONDS = 120
+_TIMEOUT = 60  # Its cases are small, and a hang holds up the whole search.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    one_target = {"target": options.BUILD["target"] | {"help": "the one target to fuzz, such as cpu or gfx942"}}
-    options.add_options(add, options.BUILD | one_target, options.DEVICE, options.named("known_failures", "no_emulate"))
+    build = options.BUILD | {
+        "target": options.BUILD["target"] | {"help": "the one target to fuzz, such as cpu or gfx942"},
+        "timeout": options.BUILD["timeout"]
+        | {"default": _TIMEOUT, "help": f"seconds for one compile or one call (default: {_TIMEOUT})"},
+    }
+    options.add_options(add, build, options.DEVICE, options.named("known_failures", "no_emulate"))
     length = parser.add_mutually_exclusive_group()
     length.add_argument("--seconds", type=float, default=60, metavar="S", help="how long to search (default: 60)")
     length.add_argument("--cases", type=int, metavar="N", help="check so many, however long they take")

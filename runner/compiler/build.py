@@ -64,7 +64,10 @@ class BuildSource(Protocol):
     def repertoire(self) -> Repertoire: ...
 
     def build(self, cases: Sequence[Case], apart: Collection[Case]) -> dict[Case, Build]:
-        """Kernels may share a module, also with others that are not asked for, unless they are `apart`."""
+        """Kernels may share a module, also with others that are not asked for, unless they are `apart`.
+
+        Screening ignores `apart`.
+        """
 
     def build_exactly(self, cases: Sequence[Case]) -> dict[Case, Build] | None:
         """In a module that holds no other kernel. None if this source cannot compile."""

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from runner.compiler.dumping import CALLERS
 
-# Each reads MLIR's custom form, and its generic one.
+# Each reads MLIR's custom form, and its generic one. Only screening gives `flow.dispatch`.
 _FUNCTION = re.compile(r'\n\s*(?:util\.func public @|"util\.func".*sym_name = ")([\w$]+)((?s:.*?))util\.return')
-_DISPATCH = re.compile(r'stream\.cmd\.dispatch(?: \{?|".*entry_points = \[)@([\w$]+)::@([\w$]+)')
+_DISPATCH = re.compile(r'(?:stream\.cmd|flow)\.dispatch(?: \{?|".*entry_points = \[)@([\w$]+)::@([\w$]+)')
 
 
 class Call(NamedTuple):

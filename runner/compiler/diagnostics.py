@@ -31,6 +31,8 @@ _SIGNALS_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.S
 
 def symptom_of(finished: Finished, timeout: float) -> Diagnostic | Crash | Timeout:
     """Of a compile that gave no module."""
+    if finished.seconds_to_fill_memory:
+        return Timeout(process=_COMPILER, seconds=finished.seconds_to_fill_memory, filled_memory=True)
     if finished.status is None:
         return Timeout(process=_COMPILER, seconds=timeout)
     error = _ERROR_LINE.search(finished.output)

@@ -15,17 +15,16 @@ from typing import NamedTuple
 from generators.errors import InputError, SetupError
 from runner.backends.backend import Needs
 from runner.backends.targets import Target
-from runner.compiler import diagnostics, inputs, stacks
+from runner.compiler import diagnostics, inputs, screening, stacks
 from runner.compiler.cache import Cache, key_of
-from runner.compiler.dumping import collect_dumps, dump_flags, dumped_suffixes
-from runner.system import scratch
+from runner.compiler.dumping import CALLERS, collect_dumps, dump_flags, dumped_suffixes
+from runner.system import host, scratch
 from runner.system.processes import Finished, run_command
 
 _KEEP_F64 = "--iree-input-demote-f64-to-f32=false"  # Without this, f64 silently becomes f32.
 _LINKER_VARIABLE = "IREE_LLVM_EMBEDDED_LINKER_PATH"
 _OUTPUT_NAME = "output"
-# Verifying takes a sixth of the time, and the whole compile does it.
-_TO_DECISIONS = ("--compile-to=executable-configurations", "--verify=false")
+_MOST_OF_MEMORY = 0.75  # A compile that never ends may also never stop growing, and take the machine down.
 
 _EMPTY_FUNCTION = "func.func @nothing() {\n  return\n}\n"
 TRIVIAL_KERNEL = """func.func @gemm_trivial(%a: tensor<4xf32>) -> tensor<4xf32> {
@@ -134,8 +133,10 @@ class Toolchain:
 
     def compile(self, mlir: str, *, is_batch: bool = False) -> Output:
         """Raises SetupError if it is the machine or the installation that fails, and not the compiler."""
-        stop = _TO_DECISIONS if self.stops_at_decisions else ()
-        output = self._invoke(mlir, [*stop, *(self.batch_flags if is_batch else ())])
+        if self.stops_at_decisions:
+            output = self._screen(mlir)
+        else:
+            output = self._invoke(mlir, self.batch_flags if is_batch else ())
         if output.product is not None:
             return output
         if diagnostics.says_installation_is_broken(output.finished) or (
@@ -173,11 +174,21 @@ class Toolchain:
             environment[_LINKER_VARIABLE] = str(folder / linker.name)
         threading = () if self.threads else ("--mlir-disable-threading",)
         command = [str(self.compiler.binary), str(source), *self.flags, *threading, *more_flags]
-        finished = run_command(command, timeout=self.timeout, env=environment)
+        finished = run_command(
+            command, timeout=self.timeout, most_bytes=_MOST_OF_MEMORY * host.memory_bytes(), env=environment
+        )
         scratch.check_resources("the compiler", finished, folder)
-        return Finished(finished.status, finished.output.replace(f"{source.parent}/", ""))
+        return finished._replace(output=finished.output.replace(f"{source.parent}/", ""))
 
-    def _invoke(self, mlir: str, more_flags: Sequence[str] = ()) -> Output:
+    def _screen(self, mlir: str) -> Output:
+        formed = self._invoke(mlir, screening.TO_DISPATCHES, dumps=False)
+        if formed.product is None:
+            return formed
+        needed, callers = screening.split(formed.product.decode(errors="replace"))
+        output = self._invoke(needed, screening.ON_TO_DECISIONS)
+        return output._replace(dumps=output.dumps | {CALLERS: output.dumps.get(CALLERS, "") + callers})
+
+    def _invoke(self, mlir: str, more_flags: Sequence[str] = (), *, dumps: bool = True) -> Output:
         target = self.spec.target
         with scratch.folder() as folder:
             source, product = folder / diagnostics.SOURCE_NAME, folder / _OUTPUT_NAME
@@ -185,7 +196,8 @@ class Toolchain:
                 source.write_text(mlir, "utf-8")
             except OSError as error:
                 raise SetupError(f"cannot write a temporary file in {scratch.root()}: {error.strerror}") from None
-            started, dumping = time.monotonic(), dump_flags(target, self.spec.flags, folder)
+            dumping = dump_flags(target, self.spec.flags, folder) if dumps else ()
+            started = time.monotonic()
             finished = self.run(source, [*more_flags, "-o", str(product), *dumping], folder)
             seconds = time.monotonic() - started
             if finished.status != 0 or not product.exists():

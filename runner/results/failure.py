@@ -97,10 +97,12 @@ class Crash:
 class Timeout:
     seconds: float
     process: str = ""  # Empty for a load or a call on the device.
+    filled_memory: bool = False  # Then it was stopped early.
 
     @property
     def message(self) -> str:
-        return f"{self.kind} after {self.seconds:g} s"
+        early = ", when it had taken most of the machine's memory" if self.filled_memory else ""
+        return f"{self.kind} after {self.seconds:g} s{early}"
 
     @property
     def kind(self) -> str:

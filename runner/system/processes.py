@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import math
 import os
 import select
 import signal
@@ -16,11 +17,13 @@ _PRCTL = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
 _PR_SET_PDEATHSIG = 1
 _OUTPUT_LIMIT = 4 << 20
 _POLL_SECONDS = 0.1
+_SECONDS_BETWEEN_WEIGHINGS = 1
 
 
 class Finished(NamedTuple):
     status: int | None  # Negative for a signal, None for a timeout.
     output: str  # Standard output and error together.
+    seconds_to_fill_memory: int = 0  # If that, and not the clock, ended its time.
 
 
 def signal_name(status: int) -> str:
@@ -35,7 +38,12 @@ def ending(status: int | None) -> str:
 
 
 def run_command(
-    command: Sequence[str | Path], *, timeout: float, cwd: Path | None = None, env: Mapping[str, str] | None = None
+    command: Sequence[str | Path],
+    *,
+    timeout: float,
+    most_bytes: float = math.inf,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
 ) -> Finished:
     """`env` adds to the environment. The output comes through a pipe, so that a full disk cannot swallow it."""
     with subprocess.Popen(
@@ -49,30 +57,49 @@ def run_command(
         preexec_fn=die_with_parent,
     ) as process:
         try:
-            deadline = time.monotonic() + timeout
-            output = _read_output(process, deadline)
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(max(deadline - time.monotonic(), 0))
-            return Finished(process.returncode, output.decode(errors="replace"))
+            return _watch(process, timeout, most_bytes)
         finally:
             kill_group(process.pid)
 
 
-def _read_output(process: "subprocess.Popen[bytes]", deadline: float) -> bytearray:
-    """Until the pipe closes or the process ends: a grandchild may hold the pipe open."""
+def _watch(process: "subprocess.Popen[bytes]", timeout: float, most_bytes: float) -> Finished:
+    started, output = time.monotonic(), bytearray()
+    deadline = started + timeout
+    while not _read_output(process, output, until=min(deadline, time.monotonic() + _SECONDS_BETWEEN_WEIGHINGS)):
+        if time.monotonic() >= deadline:
+            break
+        if most_bytes < math.inf and _resident_bytes(process.pid) > most_bytes:
+            return Finished(None, output.decode(errors="replace"), round(time.monotonic() - started))
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        process.wait(max(deadline - time.monotonic(), 0))
+    return Finished(process.returncode, output.decode(errors="replace"))
+
+
+def _read_output(process: "subprocess.Popen[bytes]", output: bytearray, until: float) -> bool:
+    """Adds to `output`. True once the pipe has closed or the process has ended: a grandchild may hold the pipe open."""
     assert process.stdout
-    output = bytearray()
-    while time.monotonic() < deadline:
+    while time.monotonic() < until:
         has_ended = process.poll() is not None
         if select.select([process.stdout], [], [], 0 if has_ended else _POLL_SECONDS)[0]:
             piece = os.read(process.stdout.fileno(), 1 << 16)
             if not piece:
-                break
+                return True
             if len(output) < _OUTPUT_LIMIT:
                 output += piece
         elif has_ended:
-            break
-    return output
+            return True
+    return False
+
+
+def _resident_bytes(pid: int) -> int:
+    """With its descendants. A limit on the address space would not do: a sanitized build reserves terabytes."""
+    import psutil  # Slow to import, and most commands end before they are weighed.
+
+    try:
+        process = psutil.Process(pid)
+        return sum(each.memory_info().rss for each in (process, *process.children(recursive=True)))
+    except psutil.Error:  # One of them has just ended.
+        return 0
 
 
 def kill_group(leader: int) -> None:

@@ -37,7 +37,7 @@ def one(folder, target, seconds, is_guided, core):
     fuzzer.run(seconds=seconds, most_cases=float("inf"), reduce_seconds=0)
     usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
     cpu_seconds = sum(each.ru_utime + each.ru_stime for each in usages)
-    return Harvest(fuzzer.new_choices, fuzzer.screened_choices, fuzzer.tried.total(), cpu_seconds)
+    return Harvest(fuzzer.new_choices, fuzzer.sighted_choices, fuzzer.tried.total(), cpu_seconds)
 
 
 def both(folder, target, seconds):

@@ -45,6 +45,7 @@ _ODDS_OF_A_COMMON_OPERAND = 0.6
 _ODDS_OF_AN_RHS_TYPE = 0.15
 _ODDS_OF_AN_ACCUMULATOR_TYPE = 0.5
 _ODDS_OF_A_RESULT_TYPE = 0.6
+_ODDS_OF_HEIRS = 0.8
 
 
 def traits(config: GemmConfig, flags: Sequence[str] = ()) -> frozenset[str]:
@@ -79,9 +80,11 @@ def mutant(rng: random.Random, parent: GemmConfig, dialect: str, most_multiply_a
     return drawn_config(rng, dialect, most_multiply_adds)
 
 
-def with_other_options(rng: random.Random, config: GemmConfig) -> GemmConfig:
-    """The same sizes, and the same types up to the accumulator's."""
+def with_other_options(rng: random.Random, config: GemmConfig, parent: GemmConfig | None = None) -> GemmConfig:
+    """The same sizes, and the same types up to the accumulator's. It inherits most options of a parent."""
     changes: dict[str, Any] = {"tA": rng.choice("NNT"), "tB": rng.choice("NT")} | _option_fields(rng)
+    if parent:
+        changes |= {each.field: each.value(parent) for each in operations_of(parent) if rng.random() < _ODDS_OF_HEIRS}
     if rng.random() < _ODDS_OF_A_RESULT_TYPE:
         changes["result_element_type"] = rng.choice(_SUM_TYPES)
     for field in [field for field in changes if field not in FIELDS_THAT_MUST_FIT and field != "batch"]:

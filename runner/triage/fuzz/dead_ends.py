@@ -1,10 +1,5 @@
-"""Spares the search the cases that a known failure stops before the compiler has decided anything.
+"""Learns how often the known compile failures stop the cases in their scopes, which may be far wider than the bugs."""
 
-Each of them spoils a batch, which then takes several compiles. But an entry's scope may be far wider than its bug, so
-it counts only while the cases in it do fail.
-"""
-
-import random
 from collections import Counter
 from collections.abc import Iterable
 
@@ -13,8 +8,6 @@ from runner.results.known_failures import KnownFailure
 from runner.results.outcome import Outcome
 from runner.results.result import Result
 
-_ODDS_OF_TRYING_ANYWAY = 0.1
-
 
 class DeadEnds:
     def __init__(self, known_failures: Iterable[KnownFailure]) -> None:
@@ -22,14 +15,19 @@ class DeadEnds:
         self._tried: Counter[str] = Counter()
         self._stopped: Counter[str] = Counter()
 
-    def suspects(self, outcome: Outcome) -> list[str]:
-        """The names of the known compile failures that it may have."""
-        return [entry.name for entry in self._entries if entry.scope.covers(outcome)]
+    def note(self, result: Result) -> None:
+        self._tried.update(entry.name for entry in self._entries if entry.scope.covers(result))
+        self._stopped.update(excuse.name for excuse in result.excuses)
 
-    def note(self, screened: Result) -> None:
-        self._tried.update(self.suspects(screened))
-        self._stopped.update(excuse.name for excuse in screened.excuses)
+    def is_endless(self, outcome: Outcome) -> bool:
+        """Whether the compiler is known to hang on such cases. One try would cost a whole timeout."""
+        return any(
+            entry.scope.covers(outcome)
+            for entry in self._entries
+            if any("timed out" in text for text in entry.signature.diagnostics)
+        )
 
-    def lets_pass(self, rng: random.Random, untried: Outcome) -> bool:
-        is_likely_to_fail = any(2 * self._stopped[name] > self._tried[name] for name in self.suspects(untried))
-        return not is_likely_to_fail or rng.random() < _ODDS_OF_TRYING_ANYWAY
+    def risk(self, outcome: Outcome) -> float:
+        """The odds that one stops this case. They are below 1, so that no scope is given up."""
+        harmful = (entry for entry in self._entries if self._stopped[entry.name] and entry.scope.covers(outcome))
+        return max((self._stopped[entry.name] / (self._tried[entry.name] + 1) for entry in harmful), default=0)

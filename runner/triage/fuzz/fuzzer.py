@@ -4,6 +4,7 @@ Reducing comes after it, with a time of its own. So however much is found, the s
 """
 
 import contextlib
+import itertools
 import math
 import random
 import time
@@ -28,8 +29,7 @@ from runner.engine.pool import Pool
 from runner.engine.terms import Terms
 from runner.engine.unsupported import may_be_unsupported
 from runner.engine.work import describe
-from runner.results.judge import judge
-from runner.results.outcome import Skip, SkipReason
+from runner.results.outcome import Outcome, Skip, SkipReason
 from runner.results.result import Result, Status
 from runner.results.results_file import write_run
 from runner.results.run import Run
@@ -46,8 +46,9 @@ _MOST_MULTIPLY_ADDS = 2**23
 _MOST_MULTIPLY_ADDS_IN_SOFTWARE = 2**15
 _ANY_CONFIG = GemmConfig(1, 1, 1)
 
-_BATCHES_IN_A_ROUND = 8  # Or two for each process. The first rounds have fewer, so that a short run checks something.
-_MOST_PICKS_OF_A_BATCH = 3
+_BATCHES_IN_A_ROUND = 12  # Or two for each process. The first rounds have fewer, so that a short run checks something.
+_MOST_PICKS_OF_A_BATCH = 2
+_RISK_OF_A_LACKING_TYPE = 0.6
 _ONLY_SCREENED = Skip(SkipReason.COMPILE_ONLY, "it was only screened")
 
 
@@ -77,7 +78,8 @@ class Fuzzer:
         self._say = say
         self._is_guided = is_guided
         self._terms = Terms(machine.settings, machine.known_failures, finds_idle_settings=False)
-        self._dead_ends = DeadEnds(machine.known_failures)
+        self._early_dead_ends = DeadEnds(machine.known_failures)  # Before the decisions.
+        self._late_dead_ends = DeadEnds(machine.known_failures)
         self._started = time.monotonic()
         self._deadline = math.inf
         self._earlier_findings_are_tried = False
@@ -85,7 +87,7 @@ class Fuzzer:
         self.placement = sample.placement
         self._environment = replace(describe(machine, [sample]), seed=seed, complete=False)
         self._space = self._space_of_target()
-        self._guide = Guide(self._space.ways, corpus.choices(only_compiled=isinstance(self.placement, Skip)))
+        self._guide = Guide(self._space, corpus.choices(only_compiled=isinstance(self.placement, Skip)))
         self._parents = [self._space.case_named(entry.id) for entry in corpus.entries if entry.is_parent]
 
     def run(self, *, seconds: float, most_cases: float, reduce_seconds: float) -> None:
@@ -100,25 +102,21 @@ class Fuzzer:
         self._machine.trim_cache()
 
     @property
-    def screened_choices(self) -> int:
-        return len(self._guide.screened)
+    def sighted_choices(self) -> int:
+        return len(self._guide.sighted)
 
     @property
     def _is_out_of_time(self) -> bool:
         return bool(self.tried) and time.monotonic() > self._deadline
 
     def _search(self, seconds: float, most_cases: float) -> None:
-        machine, terms = self._machine, self._terms
-        # With no known failures, none of the screened cases is compiled alone for fear of one.
-        with (
-            contextlib.closing(Pool(terms._replace(known_failures=()), machine.processes)) as screens,
-            contextlib.closing(Pool(terms, machine.processes)) as checks,
-        ):
-            self._try_earlier_findings(checks)
+        machine = self._machine
+        with contextlib.closing(Pool(self._terms, machine.processes)) as pool:
+            self._try_earlier_findings(pool)
             self._deadline, count = time.monotonic() + seconds, 1
             while self.tried.total() < most_cases and not self._is_out_of_time:
-                jobs = self._guided_jobs(screens, count) if self._is_guided else self._unguided_jobs(count)
-                self._check(checks, jobs[: int(min(len(jobs), most_cases - self.tried.total()))])
+                jobs = self._guided_jobs(pool, count) if self._is_guided else self._unguided_jobs(count)
+                self._check(pool, jobs[: int(min(len(jobs), most_cases - self.tried.total()))])
                 self._save()
                 count = min(2 * count, max(_BATCHES_IN_A_ROUND, 2 * machine.processes))
 
@@ -143,43 +141,42 @@ class Fuzzer:
             return []
 
     def _unguided_jobs(self, count: int) -> list[Job]:
-        ways = self._rng.choices(list(self._space.ways), list(self._space.ways.values()), k=count)
-        return self._jobs(case for way in ways for case in self._space.batch(self._rng, way))
+        return self._jobs_that_end(case for _ in range(count) for case in self._space.batch(self._rng))
 
     def _guided_jobs(self, pool: Pool, count: int) -> list[Job]:
-        ways = [self._guide.next_way(self._rng) for _ in range(count)]
-        drawn = [self._jobs(self._space.batch(self._rng, way, self._parents)) for way in ways]
+        drawn = [self._jobs_that_end(self._guide.batch(self._rng, self._parents)) for _ in range(count)]
+        screened = self._screen(pool, drawn)
+        self._guide.consider(
+            [self._candidate(each) for each in screened if _is_worth_checking(each)],
+            failed=[each.job.case for each in screened if not _is_worth_checking(each)],
+        )
+        picked = self._guide.pick(most=_MOST_PICKS_OF_A_BATCH * count, least=count)
+        return [*picked, *self._newly_failing(screened)] or drawn[0][:1]
+
+    def _screen(self, pool: Pool, drawn: list[list[Job]]) -> list[Checked]:
         batches = [
             batch for jobs in drawn for batch in self._batches(filter(self._may_get_through, jobs), screening=True)
         ]
-        screened = {each.job: self._judged(each) for each in self._in_time(pool.check(batches))}
-        self.screened += len(screened)
+        done = {each.job: each for each in self._in_time(pool.check(batches))}
         # Results come in any order, and the search must not depend on which.
-        in_order = [[screened[job] for job in jobs if job in screened] for jobs in drawn]
-        for way, own in zip(ways, in_order, strict=True):
-            for each in own:
-                self._dead_ends.note(each.result)
-            candidates = [self._candidate(each) for each in own if _is_worth_checking(each)]
-            self._guide.consider(way, candidates, failures=sum(not each.result.module_hash for each in own))
-        picked = self._guide.pick(most=_MOST_PICKS_OF_A_BATCH * count, least=count)
-        failing = self._newly_failing(each for own in in_order for each in own)
-        return [*picked, *failing] or drawn[0][:1]
+        screened = [done[job] for job in dict.fromkeys(itertools.chain(*drawn)) if job in done]
+        self.screened += len(screened)
+        for each in screened:
+            self._early_dead_ends.note(each.result)
+        return screened
 
     def _may_get_through(self, job: Job) -> bool:
-        return self._dead_ends.lets_pass(self._rng, self._terms.untried(job, self._machine.builder(job.spec)))
+        """A case that fails spoils its batch, which then takes several compiles."""
+        return self._rng.random() >= self._early_dead_ends.risk(self._untried(job))
 
-    def _judged(self, screened: Checked) -> Checked:
-        """The pool that screens has no known failures."""
-        if not screened.result.failures:
-            return screened
-        return replace(screened, result=judge(screened.result, self._machine.known_failures))
+    def _untried(self, job: Job) -> Outcome:
+        return self._terms.untried(job, self._machine.builder(job.spec))
 
     def _candidate(self, screened: Checked) -> Candidate:
-        result = screened.result
-        may_not_compile = bool(self._dead_ends.suspects(result)) or may_be_unsupported(screened.job, result.iree)
-        return Candidate.of(
-            screened, may_not_compile=may_not_compile, is_emulated=isinstance(self.placement, InEmulator)
-        )
+        risk = self._late_dead_ends.risk(screened.result)
+        if may_be_unsupported(screened.job, screened.result.iree):
+            risk = max(risk, _RISK_OF_A_LACKING_TYPE)
+        return Candidate.of(screened, risk=risk, is_emulated=isinstance(self.placement, InEmulator))
 
     def _newly_failing(self, screened: Iterable[Checked]) -> list[Job]:
         """Of the cases that fail before the compiler has decided, one for each cause that is news."""
@@ -200,6 +197,7 @@ class Fuzzer:
                 self._say(f"Found {result.id} at stage {result.stage}: {result.kind}")
                 self._save()  # Before it is reduced, so that a kill loses no finding.
         for checked in (done[job] for job in jobs if job in done):
+            self._late_dead_ends.note(checked.result)
             if new := self._guide.note(checked):
                 is_parent = not checked.result.failures
                 self.new_choices += len(new)
@@ -214,6 +212,9 @@ class Fuzzer:
 
     def _jobs(self, cases: Iterable[Case]) -> list[Job]:
         return [job for case in dict.fromkeys(cases) if (job := self._machine.job(case, self._target))]
+
+    def _jobs_that_end(self, cases: Iterable[Case]) -> list[Job]:
+        return [job for job in self._jobs(cases) if not self._late_dead_ends.is_endless(self._untried(job))]
 
     def _batches(self, jobs: Iterable[Job], *, screening: bool = False) -> list[Batch]:
         """Unlike in a run, cases with different pins share a batch."""

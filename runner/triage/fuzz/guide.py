@@ -1,24 +1,28 @@
-"""Steers the search: which way to draw next, and which of the screened cases are worth a whole compile and a check."""
+"""Steers the search: which draws are worth screening, and which of those are worth a whole compile and a check."""
 
+import itertools
 import math
 import random
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from generators.config import GemmConfig, multiply_adds
+from generators.suite.case import Case
 from runner.engine.job import Checked, Job
+from runner.engine.plan import BATCH_SIZE
 from runner.results.codegen import Decisions
 from runner.triage.fuzz.configs import traits
+from runner.triage.fuzz.forecast import Forecast
+from runner.triage.fuzz.space import Space
 
 _MOST_TRIES = 2  # Of a choice whose cases do not compile to the end. Then it is left alone.
 _LONGEST_BACKLOG = 1000
-_MEMORY = 0.6  # How much of a way's earlier yield is left after its next batch.
-_SHARE_BY_ODDS = 0.2  # Of the batches. They ignore the yields, so that no way is given up.
-_COST_OF_A_FAILED_SCREENING = 0.5  # In batches, since its batch is taken apart.
+_SHARE_LEFT_TO_CHANCE = 0.15  # Of the batches. They ignore the forecast, so that no kind of case is given up.
+_DRAWS_FOR_A_ROUTE = 12
+_DRAWS_FOR_A_CASE = 8
 _COST_OF_A_MODULE = 0.6  # The first case pays for the compiler's start, and for linking and loading.
 _COST_OF_A_FURTHER_DISPATCH = 0.1
-_COST_OF_A_LIKELY_FAILURE = 2.5  # A case that may have a known compile failure may reach nothing.
 # Each takes about as long to check, or to emulate, as a case takes to compile.
 _CHECKED_DEPTH = 2000
 _EMULATED_DEPTH = 500
@@ -34,21 +38,21 @@ class Candidate(NamedTuple):
     module: Hashable = None  # Cases for which it is equal can be compiled together.
 
     @classmethod
-    def of(cls, screened: Checked, *, may_not_compile: bool, is_emulated: bool) -> "Candidate":
+    def of(cls, screened: Checked, *, risk: float, is_emulated: bool) -> "Candidate":
+        """`risk` is the odds that it does not compile, and so reaches nothing."""
         job, config, dispatches = screened.job, screened.job.case.config, screened.result.codegen or ()
-        pairings = frozenset((each.path, trait) for each in dispatches for trait in traits(config, job.flags))
+        pairings = frozenset(itertools.product((each.path for each in dispatches), traits(config, job.flags)))
         cost = 1 + config.K / _CHECKED_DEPTH
         if is_emulated:
             cost += config.K / _EMULATED_DEPTH + multiply_adds(config) / _EMULATED_MULTIPLY_ADDS
             cost += max((_threads(config, each) for each in dispatches), default=0) / _EMULATED_THREADS
         cost += _COST_OF_A_FURTHER_DISPATCH * max(len(dispatches) - 1, 0)
-        cost *= _COST_OF_A_LIKELY_FAILURE if may_not_compile else 1
-        return cls(job, screened.choices, pairings, cost, module=(job.flags, config.dialect))
+        return cls(job, screened.choices, pairings, cost / (1 - risk), module=(job.flags, config.dialect))
 
 
 def _threads(config: GemmConfig, dispatch: Decisions) -> float:
     """Roughly how many it would start, if it wrote the whole result. A reduction may take 1,024 for each element."""
-    tile = (dispatch.tile_sizes or {}).get("workgroup")
+    tile = (dispatch.tile_sizes or {}).get("workgroup") or (dispatch.tile_sizes or {}).get("level 0")
     if not tile or not dispatch.workgroup_size:
         return 0
     workgroups = (config.batch or 1) * config.M * config.N / math.prod(filter(None, tile))
@@ -56,30 +60,36 @@ def _threads(config: GemmConfig, dispatch: Decisions) -> float:
 
 
 class Guide:
-    def __init__(self, ways: Mapping[str, float], reached: Iterable[str]) -> None:
+    def __init__(self, space: Space, reached: Iterable[str]) -> None:
         self.reached = set(reached)  # By a case that compiled to the end.
-        self._odds = ways
-        self._yields: dict[str, float] = {}  # New choices in a batch for its cost, lately.
-        self.screened = set(self.reached)
+        self.sighted = set(self.reached)  # Also by one that was only screened.
+        self._space = space
+        self._forecast = Forecast(self.reached)
         self._tries: Counter[str] = Counter()
         self._pairings: set[tuple[str, str]] = set()
         self._backlog: list[Candidate] = []
 
-    def next_way(self, rng: random.Random) -> str:
-        """One that has not been tried is taken to be as good as the best."""
-        best = max([1.0, *self._yields.values()])
-        weights = [math.sqrt(odds) * self._yields.get(way, best) ** 2 for way, odds in self._odds.items()]
-        if rng.random() < _SHARE_BY_ODDS or not any(weights):
-            weights = list(self._odds.values())
-        return rng.choices(list(self._odds), weights)[0]
+    def batch(self, rng: random.Random, parents: Sequence[Case]) -> list[Case]:
+        """Each case is the most promising of several draws, and so is their route."""
+        space, promise = self._space, self._forecast.promise
+        if rng.random() < _SHARE_LEFT_TO_CHANCE:
+            return space.batch(rng)
+        routes = [space.route(rng) for _ in range(_DRAWS_FOR_A_ROUTE)]
+        route = max(routes, key=lambda each: promise(space.case(rng, each, parents)))
+        return [
+            max((space.case(rng, route, parents) for _ in range(_DRAWS_FOR_A_CASE)), key=promise)
+            for _ in range(BATCH_SIZE)
+        ]
 
-    def consider(self, way: str, candidates: list[Candidate], failures: int = 0) -> None:
-        """Those of one batch, in which `failures` more cases did not get as far as the decisions."""
-        unseen = {choice for candidate in candidates for choice in candidate.choices} - self.screened
-        self.screened |= unseen
-        latest = len(unseen) / (1 + _COST_OF_A_FAILED_SCREENING * failures)
-        self._yields[way] = _MEMORY * self._yields.get(way, latest) + (1 - _MEMORY) * latest
-        self._backlog += candidates
+    def consider(self, candidates: Iterable[Candidate], failed: Iterable[Case] = ()) -> None:
+        """`failed` did not get as far as the decisions."""
+        for candidate in candidates:
+            self.sighted |= candidate.choices
+            self._forecast.note(candidate.job.case, candidate.choices, candidate.cost)
+            self._backlog.append(candidate)
+        for case in failed:
+            self._forecast.note(case, frozenset(), cost=1)
+        self._forecast.learn()
 
     def pick(self, most: int, least: int) -> list[Job]:
         """Those with the most new choices for their cost. If they are fewer than `least`, then by new pairings."""

@@ -1,10 +1,10 @@
-"""All the cases that the fuzzer can draw for a target. Those of a batch compile as one module."""
+"""All the cases that the fuzzer can draw for a target."""
 
 import contextlib
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from generators.config import GemmConfig, multiply_adds
 from generators.errors import InputError
@@ -31,6 +31,13 @@ _MOST_TRIES = 50
 _SHARED_MEMORY_MARGIN = 4
 
 
+class Route(NamedTuple):
+    """Cases that share it compile as one module."""
+
+    way: str
+    dialect: str = "linalg"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Space:
     most_multiply_adds: int
@@ -44,22 +51,27 @@ class Space:
         odds = {DEFAULT: 0.5} | {each.name: 0.5 / len(self.pipelines) for each in self.pipelines}
         return odds | ({PINNED: _SHARE_OF_PINS} if self.offer.intrinsics or self.pinned_by_suites else {})
 
-    def batch(self, rng: random.Random, way: str, parents: Sequence[Case] = ()) -> list[Case]:
-        """Some are mutants of the parents, of which the last are the likeliest."""
-        pipeline = next((each for each in self.pipelines if each.name == way), Pipeline())
-        dialect = rng.choice(_DIALECT.fuzz_values) if rng.random() < _DIALECT.fuzz_odds else "linalg"
-        alike = [each for each in parents if bool(each.pipeline.pin) == (way == PINNED)]
-        cases = []
-        for _ in range(BATCH_SIZE):
-            is_mutant = bool(alike) and rng.random() < _ODDS_OF_A_MUTANT
-            parent = alike[int(len(alike) * rng.random() ** 0.5)] if is_mutant else None
-            if way == PINNED:
-                cases.append(self._pinned(rng, parent.pipeline.pin if parent else None))
-            elif parent:
-                cases.append(Case(mutant(rng, parent.config, dialect, self.most_multiply_adds), pipeline))
-            else:
-                cases.append(Case(drawn_config(rng, dialect, self.most_multiply_adds), pipeline))
-        return list(dict.fromkeys(cases))
+    def batch(self, rng: random.Random) -> list[Case]:
+        route = self.route(rng)
+        return [self.case(rng, route) for _ in range(BATCH_SIZE)]
+
+    def route(self, rng: random.Random) -> Route:
+        (way,) = rng.choices(list(self.ways), list(self.ways.values()))
+        has_dialect = way != PINNED and rng.random() < _DIALECT.fuzz_odds
+        return Route(way, rng.choice(_DIALECT.fuzz_values) if has_dialect else "linalg")
+
+    def case(self, rng: random.Random, route: Route, parents: Sequence[Case] = ()) -> Case:
+        """It may be a mutant of one of the parents, of which the last are the likeliest."""
+        parent = None
+        if rng.random() < _ODDS_OF_A_MUTANT:
+            alike = [each for each in parents if bool(each.pipeline.pin) == (route.way == PINNED)]
+            parent = alike[int(len(alike) * rng.random() ** 0.5)] if alike else None
+        if route.way == PINNED:
+            return self._pinned(rng, parent)
+        pipeline = next((each for each in self.pipelines if each.name == route.way), Pipeline())
+        if parent:
+            return Case(mutant(rng, parent.config, route.dialect, self.most_multiply_adds), pipeline)
+        return Case(drawn_config(rng, route.dialect, self.most_multiply_adds), pipeline)
 
     def case_named(self, id: str) -> Case:
         """With its pin, but without a pipeline's flags."""
@@ -72,12 +84,12 @@ class Space:
             config, next((each.pipeline for each in self.pinned_by_suites if each.pipeline.name == name), Pipeline())
         )
 
-    def _pinned(self, rng: random.Random, like: Pin | None) -> Case:
+    def _pinned(self, rng: random.Random, parent: Case | None) -> Case:
         if self.pinned_by_suites and (not self.offer.intrinsics or rng.random() < _ODDS_OF_A_SUITES_PIN):
             model = rng.choice(self.pinned_by_suites)
             return Case(with_other_options(rng, model.config), model.pipeline)
         for _ in range(_MOST_TRIES):
-            if case := self._case_of(rng, self._pin(rng, like)):
+            if case := self._case_of(rng, self._pin(rng, parent.pipeline.pin if parent else None), parent):
                 return case
         return Case(drawn_config(rng, "linalg", self.most_multiply_adds))
 
@@ -91,13 +103,13 @@ class Space:
         pins = list(self.offer.pins(like.tiling if like else tiling))
         return rng.choice(pins) if pins else None
 
-    def _case_of(self, rng: random.Random, pin: Pin | None) -> Case | None:
+    def _case_of(self, rng: random.Random, pin: Pin | None, parent: Case | None) -> Case | None:
         """None where the compiler would be right to refuse it."""
         offer = self.offer
         if not pin or pin.threads > offer.most_threads or _SHARED_MEMORY_MARGIN * pin.shared_bytes > offer.shared_bytes:
             return None
         sizes: dict[str, Any] = {name: tile * rng.choice(_STEP_COUNTS) for name, tile in pin.workgroup_tile.items()}
-        config = with_other_options(rng, replace(pin.config(), **sizes))
+        config = with_other_options(rng, replace(pin.config(), **sizes), parent.config if parent else None)
         if pin.misfit(config) or multiply_adds(config) > self.most_multiply_adds:
             return None
         return Case(config, offer.pipeline_of(pin, config.id))
