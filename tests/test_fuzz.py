@@ -148,7 +148,7 @@ def test_no_case_is_drawn_on_which_the_compiler_is_known_to_hang(gemmcheck, wrap
     entry = 'name = "a"\nreason = "b"\nstage = "compile"\ndiagnostic = "timed out"\nwhere = [{ tB = "T" }]'
     (tmp_path / "known.toml").write_text(f"format = 2\n[[failure]]\n{entry}")
     compiler = wrapped_compiler("")
-    words = "--target=sm_80", "--no-emulate", "--seed=1", "--cases=1", "--reduce-seconds=0.001", f"--iree={compiler}"
+    words = "--target=sm_80", "--no-emulate", "--seed=1", "--cases=1", "--reduce-seconds=1e-9", f"--iree={compiler}"
     gemmcheck("fuzz", *words, "--known-failures=known.toml")
     assert set(re.findall(r"_[NT]([NT])_", (tmp_path / "compiles.log").read_text())) == {"N"}
 
@@ -210,7 +210,7 @@ def test_findings_are_grouped_and_reduced_once_and_what_is_known_is_left_out(gem
 
 
 def test_wrong_values_are_found_in_the_emulator_and_kept_with_no_time_to_reduce(gemmcheck, wrapped_compiler, tmp_path):
-    words = "--target=sm_80", "--seed=1", "--cases=3", "--reduce-seconds=0.001", "--out=found", "--corpus=kept"
+    words = "--target=sm_80", "--seed=1", "--cases=3", "--reduce-seconds=1e-9", "--out=found", "--corpus=kept"
     ran = gemmcheck("fuzz", *words, "--iree", wrapped_compiler(START_SUMS_AT_ONE))
     assert ran.status == 1 and "emulating and not executing" in ran.out
     found = findings_in(tmp_path / "found")

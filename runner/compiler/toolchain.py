@@ -172,7 +172,8 @@ class Toolchain:
         if linker.exists() and not scratch.is_shell_safe(linker) and _LINKER_VARIABLE not in os.environ:
             (folder / linker.name).symlink_to(linker)
             environment[_LINKER_VARIABLE] = str(folder / linker.name)
-        threading = () if self.threads else ("--mlir-disable-threading",)
+        # With threads, the second step of screening sometimes hangs.
+        threading = () if self.threads and not self.stops_at_decisions else ("--mlir-disable-threading",)
         command = [str(self.compiler.binary), str(source), *self.flags, *threading, *more_flags]
         finished = run_command(
             command, timeout=self.timeout, most_bytes=_MOST_OF_MEMORY * host.memory_bytes(), env=environment
