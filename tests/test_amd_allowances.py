@@ -17,6 +17,7 @@ from runner.oracle.draw import Draw
 from runner.oracle.pool import Pool
 from runner.oracle.reference import expect
 from tests.catalogue import FAULTY, Gemm
+from tests.catalogue.checking import is_caught
 from tests.catalogue.hardware import mi200_mfma, rdna3_sums, rdna3_wmma
 
 MODELS = {"rocm:gfx1100": rdna3_wmma, "rocm:gfx90a": mi200_mfma}
@@ -173,7 +174,7 @@ def test_just_these_faults_of_the_catalogue_are_given_away(target):
     for entry in (entry for entries in FAULTY.values() for entry in entries):
         config = entry.config("small")
         allow = allowed(config, target)
-        if "flush-f32" in allow and verify(config, entry.gemm.kernel(config), allow=allow):
+        if "flush-f32" in allow and is_caught(config, entry.gemm.kernel(config), allow) is False:
             passed.add(entry.name)
     assert passed == GIVEN_AWAY[target]
 

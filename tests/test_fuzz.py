@@ -165,6 +165,12 @@ def test_screening_finds_the_decisions_of_a_whole_compile(target, flags):
     assert all(screened[case].decided.choices == whole[case].decided.choices != set() for case in cases)
 
 
+def test_screening_stops_at_an_invalid_op_and_does_not_hang_on_it():
+    case = Case(GemmConfig.parse("8x2x1_NN_i8_i32_i8_zeroArow_rowbias_viaOnnx"))
+    builder = Machine(Settings(timeout=30), print).builder(BuildSpec(SM_80)).changed(stops_at_decisions=True)
+    assert builder.build([case], apart=())[case].symptom.op == "tensor.cast"
+
+
 def findings_in(folder):
     return json.loads((folder / "findings.json").read_text())
 

@@ -16,11 +16,10 @@ from runner.engine.settings import check_positive
 from runner.results.outcome import Skip
 from runner.system.outputs import Kind, Output, check_outputs
 from runner.triage.fuzz.corpus import Corpus
-from runner.triage.fuzz.fuzzer import FINDINGS, Fuzzer
+from runner.triage.fuzz.fuzzer import FINDINGS, TIMEOUT, Fuzzer
 from runner.triage.fuzz.summary import count_of_findings, summary_lines, summary_markdown
 
 _LEAST_REDUCE_SECONDS = 120
-_TIMEOUT = 60  # Its cases are small, and a hang holds up the whole search.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     build = options.BUILD | {
         "target": options.BUILD["target"] | {"help": "the one target to fuzz, such as cpu or gfx942"},
         "timeout": options.BUILD["timeout"]
-        | {"default": _TIMEOUT, "help": f"seconds for one compile or one call (default: {_TIMEOUT})"},
+        | {"default": TIMEOUT, "help": f"seconds for one compile or one call (default: {TIMEOUT})"},
     }
     options.add_options(add, build, options.DEVICE, options.named("known_failures", "no_emulate"))
     length = parser.add_mutually_exclusive_group()

@@ -8,8 +8,8 @@ guess, and only a whole compile is taken as fact.
 import re
 from typing import NamedTuple
 
-# Verifying takes a sixth of the time, and the whole compile does it. The locations tell whose error a later one is.
-TO_DISPATCHES = ("--compile-to=flow", "--verify=false", "--mlir-print-debuginfo", "--mlir-print-local-scope")
+# The locations tell whose error a later one is. This step verifies, since a front end's invalid op may hang a pass.
+TO_DISPATCHES = ("--compile-to=flow", "--mlir-print-debuginfo", "--mlir-print-local-scope")
 ON_TO_DECISIONS = ("--compile-from=flow", "--compile-to=executable-configurations", "--verify=false")
 
 _HOST_FUNCTION = re.compile(r"\n  util\.func .*?\n  }[^\n]*", re.DOTALL)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from runner.engine.machine import Machine
 from runner.engine.settings import Settings
 from runner.triage.fuzz.corpus import Corpus
-from runner.triage.fuzz.fuzzer import Fuzzer
+from runner.triage.fuzz.fuzzer import TIMEOUT, Fuzzer
 
 
 class Harvest(NamedTuple):
@@ -24,7 +24,7 @@ class Harvest(NamedTuple):
 
 def one(folder, target, seconds, is_guided, core):
     os.sched_setaffinity(0, [core])
-    machine = Machine(Settings(target=(target,), jobs=1, cache_dir=folder / "cache"), print)
+    machine = Machine(Settings(target=(target,), jobs=1, timeout=TIMEOUT, cache_dir=folder / "cache"), print)
     fuzzer = Fuzzer(
         machine,
         machine.targets[0],

@@ -10,9 +10,9 @@ from runner.oracle.trials import Trials
 
 
 @np.errstate(all="ignore")
-def is_caught(config, function):
+def is_caught(config, function, allow=()):
     """Stops at the first mistake. None if the function raises, as one does that indexes a row which a vector lacks."""
-    kernel, trials = PythonKernel(config, function), Trials(config, Contract.of(config, granted(config, (), ())))
+    kernel, trials = PythonKernel(config, function), Trials(config, Contract.of(config, granted(config, (), allow)))
     try:
         for trial in (trial for pattern in trials.patterns for trial in trials.of(pattern)):
             call = trial.call(kernel)

@@ -41,6 +41,7 @@ from runner.triage.fuzz.guide import Candidate, Guide
 from runner.triage.fuzz.space import Space
 
 FINDINGS = "findings.json"
+TIMEOUT = 60  # The default. Its cases are small, and a hang holds up the whole search.
 
 _MOST_MULTIPLY_ADDS = 2**23
 _MOST_MULTIPLY_ADDS_IN_SOFTWARE = 2**15
