@@ -71,3 +71,14 @@ def test_the_findings_page_is_the_list():
     page = findings.page()
     assert findings.PAGE.read_text("utf-8") == page, "run `python -m tests.findings`"
     assert all(f"`{entry.name}`" in page for entry in ENTRIES)
+
+
+def test_a_race_in_copying_i4_excuses_no_copy_of_another_type():
+    (entry,) = (entry for entry in ENTRIES if entry.name == "rocm-i4-copy-race")
+    ids = (
+        "8x8x16_TN_i4_i32_i32_dynM_sliceA1",
+        "8x8x16_NN_i4_i32_i32_batch2_gatherB2",
+        "8x8x16_TN_f16xi4_f32_f32_dynM_sliceA1",
+    )
+    outcomes = (Outcome(id=id, target="rocm:gfx942", iree="3.14.0", device="AMD") for id in ids)
+    assert [entry.scope.covers(outcome) for outcome in outcomes] == [True, True, False]

@@ -24,7 +24,7 @@ from runner.triage.fuzz.dead_ends import DeadEnds
 from runner.triage.fuzz.forecast import Forecast
 from runner.triage.fuzz.guide import Candidate, Guide
 from runner.triage.fuzz.space import PINNED, Route, Space
-from tests.support import ROOT, START_SUMS_AT_ONE
+from tests.support import ROOT, START_SUMS_AT_ONE, edit
 
 SM_80 = Target.parse("cuda:sm_80")
 SPACE = Space(most_multiply_adds=2**20, pipelines=[Pipeline("fast", ("--flag",))])
@@ -151,6 +151,24 @@ def test_no_case_is_drawn_on_which_the_compiler_is_known_to_hang(gemmcheck, wrap
     words = "--target=sm_80", "--no-emulate", "--seed=1", "--cases=1", "--reduce-seconds=1e-9", f"--iree={compiler}"
     gemmcheck("fuzz", *words, "--known-failures=known.toml")
     assert set(re.findall(r"_[NT]([NT])_", (tmp_path / "compiles.log").read_text())) == {"N"}
+    edit(tmp_path / "known.toml", '{ tB = "T" }', "{ M = { min = 0 } }")
+    assert gemmcheck("fuzz", *words, "--known-failures=known.toml").refused("times out on all cases")
+
+
+def test_a_failure_of_screening_alone_does_not_replace_a_finding(gemmcheck, wrapped_compiler, tmp_path):
+    """Every whole compile of a transposed B fails, and in the same words the screening of every A that is not."""
+    planted = 'echo "x: error: planted"; exit 1'
+    compiler = wrapped_compiler(
+        f"""case "$*" in
+  *--compile-to=flow*) if grep -q '@gemm_[0-9xD]*_NN' "$1"; then {planted}; fi ;;
+  *--compile-from=flow*) ;;
+  *) if grep -q '@gemm_[0-9xD]*_.T' "$1"; then {planted}; fi ;;
+esac"""
+    )
+    words = "--target=sm_80", "--no-emulate", "--seed=1", "--cases=5", "--reduce-seconds=1e-9", "--out=out"
+    gemmcheck("fuzz", *words, f"--iree={compiler}")
+    (finding,) = (each for each in findings_in(tmp_path / "out")["results"] if "planted" in each["message"])
+    assert GemmConfig.parse(finding["id"].partition(".")[0]).tB == "T"
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from runner.cli.main import main
-from runner.results.failure import Crash, Failure, Stage
+from runner.results.failure import Crash, Failure, Stage, Timeout
 from runner.results.faults import Fit
 from runner.results.judge import judge
 from runner.results.known_failures import read_known_failures
@@ -64,6 +64,17 @@ def entry(name, body):
 
 def examples(*ids):
     return "examples = [" + ", ".join(f'{{ id = "{id}", target = "cuda:sm_80" }}' for id in ids) + "]"
+
+
+def test_a_proposal_for_a_hang_holds_whether_the_clock_or_the_memory_ends_it():
+    early, late = (
+        outcome(
+            A, Failure(Stage.COMPILE, Timeout(process="the compiler", seconds=seconds, filled_memory=seconds < 300))
+        )
+        for seconds in (90, 300)
+    )
+    known([early], "--write")
+    assert statuses([early, late]) == {Status.KNOWN_FAILURE}
 
 
 def test_a_proposal_is_one_entry_for_a_bug_on_any_shape_and_no_wider(capsys):

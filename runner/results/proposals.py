@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from generators.config import GemmConfig, multiply_adds, operations_of, spell_types
 from generators.suite.tables import toml_value
-from runner.results.failure import Crash, Failure, Hazard, Stage
+from runner.results.failure import Crash, Failure, Hazard, Stage, Timeout
 from runner.results.judge import unexcused
 from runner.results.known_failures import MOST_EXAMPLES, KnownFailure
 from runner.results.rejudging import Rejudged
@@ -84,7 +84,7 @@ def _bugs_behind(failure: Failure, result: Result, entries: Sequence[KnownFailur
     elif stage is Stage.CHECK:
         if failure.pattern in PATTERNS and (device := _EMULATOR if result.emulated else result.device):
             yield _Bug(stage, kind=result.cause or "wrong values", device=device)
-    elif isinstance(symptom, Hazard):
+    elif isinstance(symptom, Hazard | Timeout):
         yield _Bug(stage, symptom.kind, diagnostic=symptom.kind)
     elif isinstance(symptom, Crash) and symptom.signal:
         kind = f"{symptom.signal} {symptom.site.rpartition('::')[2]}"

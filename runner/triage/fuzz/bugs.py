@@ -48,19 +48,17 @@ class Bugs:
     def reduced(self) -> list[Bug]:
         return [bug for bug in self.all if bug.is_reduced]
 
-    def count_if_seen(self, job: Job, result: Result) -> bool:
-        """Of a result that failed."""
-        failure = result.failure
-        bug = next((bug for bug in self.all if failure and bug.explains(result, failure)), None)
-        if bug and failure:
-            bug.hits += 1
-            if not bug.is_reduced and _complexity(result) < _complexity(bug.result):
-                bug.job, bug.result, bug.failure = job, result, failure
-        return bug is not None
+    def cause_of(self, result: Result) -> Bug | None:
+        return next((bug for bug in self.all if result.failure and bug.explains(result, result.failure)), None)
 
     def add(self, job: Job, result: Result) -> Bug | None:
-        """None if its cause has been seen."""
-        if not result.failure or self.count_if_seen(job, result):
+        """Of a whole check. None if its cause has been seen."""
+        if not result.failure:
+            return None
+        if bug := self.cause_of(result):
+            bug.hits += 1
+            if not bug.is_reduced and _complexity(result) < _complexity(bug.result):
+                bug.job, bug.result, bug.failure = job, result, result.failure
             return None
         self.all.append(Bug(result=result, failure=result.failure, job=job))
         return self.all[-1]

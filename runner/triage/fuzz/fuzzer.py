@@ -112,14 +112,19 @@ class Fuzzer:
 
     def _search(self, seconds: float, most_cases: float) -> None:
         machine = self._machine
+        most_batches = max(_BATCHES_IN_A_ROUND, 2 * machine.processes)
         with contextlib.closing(Pool(self._terms, machine.processes)) as pool:
             self._try_earlier_findings(pool)
             self._deadline, count = time.monotonic() + seconds, 1
             while self.tried.total() < most_cases and not self._is_out_of_time:
                 jobs = self._guided_jobs(pool, count) if self._is_guided else self._unguided_jobs(count)
+                if not jobs and not self.tried and count == most_batches:
+                    raise InputError(
+                        f"a known failure says that the compiler times out on all cases for {self._target}"
+                    )
                 self._check(pool, jobs[: int(min(len(jobs), most_cases - self.tried.total()))])
                 self._save()
-                count = min(2 * count, max(_BATCHES_IN_A_ROUND, 2 * machine.processes))
+                count = min(2 * count, most_batches)
 
     def _try_earlier_findings(self, pool: Pool) -> None:
         """One that has been mended, or has become known, must not stand for a new bug that looks like it."""
@@ -152,7 +157,7 @@ class Fuzzer:
             failed=[each.job.case for each in screened if not _is_worth_checking(each)],
         )
         picked = self._guide.pick(most=_MOST_PICKS_OF_A_BATCH * count, least=count)
-        return [*picked, *self._newly_failing(screened)] or drawn[0][:1]
+        return [*picked, *self._newly_failing(screened)] or list(itertools.chain(*drawn))[:1]
 
     def _screen(self, pool: Pool, drawn: list[list[Job]]) -> list[Checked]:
         batches = [
@@ -183,7 +188,7 @@ class Fuzzer:
         """Of the cases that fail before the compiler has decided, one for each cause that is news."""
         by_kind: dict[str, Job] = {}
         for each in screened:
-            if each.result.status is Status.FAILED and not self.bugs.count_if_seen(each.job, each.result):
+            if each.result.status is Status.FAILED and not self.bugs.cause_of(each.result):
                 by_kind.setdefault(each.result.kind, each.job)
         return list(by_kind.values())
 

@@ -82,7 +82,7 @@ class Guide:
         ]
 
     def consider(self, candidates: Iterable[Candidate], failed: Iterable[Case] = ()) -> None:
-        """`failed` did not get as far as the decisions."""
+        """`failed` did not get as far as the decisions, or lost their pins."""
         for candidate in candidates:
             self.sighted |= candidate.choices
             self._forecast.note(candidate.job.case, candidate.choices, candidate.cost)
