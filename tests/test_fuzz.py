@@ -165,7 +165,7 @@ def test_a_failure_of_screening_alone_does_not_replace_a_finding(gemmcheck, wrap
   *) if grep -q '@gemm_[0-9xD]*_.T' "$1"; then {planted}; fi ;;
 esac"""
     )
-    words = "--target=sm_80", "--no-emulate", "--seed=1", "--cases=5", "--reduce-seconds=1e-9", "--out=out"
+    words = "--target=sm_80", "--no-emulate", "--seed=1", "--cases=8", "--reduce-seconds=1e-9", "--out=out"
     gemmcheck("fuzz", *words, f"--iree={compiler}")
     (finding,) = (each for each in findings_in(tmp_path / "out")["results"] if "planted" in each["message"])
     assert GemmConfig.parse(finding["id"].partition(".")[0]).tB == "T"
