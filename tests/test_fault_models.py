@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from ml_dtypes import bfloat16
 
 from generators import GemmConfig
 from runner.oracle.contract import Contract
@@ -350,6 +351,18 @@ def test_misread_rows_are_told_from_a_second_fault_at_any_shape(m, n, k, layout,
 )
 def test_a_model_follows_pools_layouts_and_scales(id):
     assert judged(id, "cpu", FAULTY[Fault.NEGATIVE_NAN_READ_AS_480][2]).status == "known-failure"
+
+
+@pytest.mark.parametrize("options", ["batch2_scaleB4", "batch2_scaleA4_scaleB4", "batch2_alpha2"])
+def test_a_nan_in_one_sum_does_not_keep_a_misread_one_from_rounding(options):
+    def one_by_one(a, b):
+        products = (a[..., None, :] * b.swapaxes(-1, -2)[..., None, :, :]).astype(bfloat16)
+        return sum(np.moveaxis(products, -1, 0), bfloat16(0)).astype(a.dtype)
+
+    gemm = Gemm(stored_a=nan_as_480, stored_b=nan_as_480, dot=one_by_one)
+    id = f"9x8x17_NT_f8E4M3FN_bf16_bf16_{options}"
+    assert judged(id, "cpu", gemm).status == "known-failure"
+    assert judged(id, "cpu", replace(gemm, dot=lambda a, b: one_by_one(a, b) * 2)).status == "failed"
 
 
 def test_each_product_of_a_narrow_sum_may_underflow_before_alpha_multiplies_it():

@@ -67,7 +67,8 @@ def summation_slack(pool: Pool, draw: Draw, size: Floats, products_size: Floats)
         underflow = max(underflow, 2.0 ** contract.floor(contract.dequantized))
     if pool.scaled_sides or contract.alpha != 1:  # What underflows may yet be multiplied by an operand, or by both.
         for side in pool.sides:
-            underflow *= max(np.abs(values).max(initial=1) for values in (draw.values[side.name], draw.scaled(side)))
+            factors = draw.values[side.name], draw.scaled(side)
+            underflow *= max(np.abs(values).max(initial=1, where=np.isfinite(values)) for values in factors)
     slack = size * relative + 2 * steps * underflow * growth * max(1, abs(contract.alpha))
     may_overflow = ~(np.maximum(size, products_size) * growth <= contract.accumulator.largest)
     return np.where(may_overflow, np.inf, slack)
