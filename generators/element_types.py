@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -264,6 +265,8 @@ MX_FORMATS = {"mxfp4": "f4E2M1FN", "mxfp8": "f8E4M3FN", "mxfp8e4m3": "f8E4M3FN",
 MX_SCALE = "f8E8M0FNU"
 MX_BLOCK = 32
 
+_ANY_F8 = ("f8", "fp8", "float8")
+
 
 def plain_spelling(spelling: str) -> str:
     return spelling.strip().lower().removeprefix("torch.").replace("_", "")
@@ -282,11 +285,15 @@ def find_element_type(name: str) -> ElementType | None:
     return ELEMENT_TYPES.get(name) or _SPELLINGS.get(plain_spelling(name))
 
 
-def element_type(name: object) -> ElementType:
+def element_type(name: object, others: Iterable[str] = ()) -> ElementType:
+    """`others` are further names that the error may suggest."""
     if isinstance(name, str) and (record := find_element_type(name)):
         return record
     if isinstance(name, str) and (element := MX_FORMATS.get(plain_spelling(name))):
         raise InputError(
             f"{name!r} is {element} with scales, so write it with all the types, as in bf16x{name}/f32/bf16"
         )
-    raise unknown("element type", name, ELEMENT_TYPES)
+    if isinstance(name, str) and plain_spelling(name) in _ANY_F8:
+        choices = (each.name for each in _RECORDS if each.is_float and each.bits == 8 and not each.is_exponent)
+        raise InputError(f"{name!r} could be several types; write one of {', '.join(choices)}")
+    raise unknown("element type", name, [*ELEMENT_TYPES, *others])

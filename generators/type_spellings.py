@@ -4,7 +4,6 @@ import re
 from typing import Any
 
 from generators.element_types import (
-    ELEMENT_TYPES,
     MX_BLOCK,
     MX_FORMATS,
     MX_SCALE,
@@ -12,7 +11,7 @@ from generators.element_types import (
     find_element_type,
     plain_spelling,
 )
-from generators.errors import InputError, unknown
+from generators.errors import InputError
 
 
 def type_fields(spelling: object) -> dict[str, Any]:
@@ -48,6 +47,4 @@ def _is_known(name: str) -> bool:
 
 
 def _element_of(name: str) -> str:
-    if not _is_known(name):
-        raise unknown("element type", name, [*ELEMENT_TYPES, *MX_FORMATS])
-    return MX_FORMATS.get(plain_spelling(name)) or element_type(name).name
+    return MX_FORMATS.get(plain_spelling(name)) or element_type(name, others=MX_FORMATS).name
