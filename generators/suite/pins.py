@@ -109,6 +109,19 @@ class Pin:
         bits = (tile["M"] * intrinsic.lhs.bits + tile["N"] * intrinsic.rhs.bits) * tile["K"] * tile.get("batch", 1)
         return 0 if self.codegen is Codegen.VECTOR_DISTRIBUTE else bits // 8
 
+    def shared_bytes_for_c(self, config: GemmConfig) -> int:
+        """What it may need besides. TileAndFuse stages the tile of a C that is summed into in place."""
+        in_place = config.accumulate and config.result_element_type == config.accumulator_element_type
+        if not in_place or self.codegen is not Codegen.TILE_AND_FUSE or self._sums_from_zero:
+            return 0
+        tile = self.workgroup_tile
+        return tile.get("batch", 1) * tile["M"] * tile["N"] * self.intrinsic.accumulator.bits // 8
+
+    @property
+    def _sums_from_zero(self) -> bool:
+        """Then C is added afterwards."""
+        return self.intrinsic.family == "NV_MMA_SYNC"
+
     def config(self, **fields: Any) -> GemmConfig:
         """The smallest that has several workgroups, and a loop over K."""
         intrinsic = self.intrinsic
@@ -174,7 +187,7 @@ class Pin:
             entries["subgroup"] = per_loop(1, m_tiles, n_tiles, 0, 0)
             entries["reduction"] = per_loop(0, 0, 0, k_tiles, 1)
             entries["promote_operands"] = list(range(4 if intrinsic.scale_block else 2))
-            if intrinsic.family == "NV_MMA_SYNC":
+            if self._sums_from_zero:
                 entries["convert_acc_gemm"] = "unit"
         else:
             basis = per_loop(1, *self.tiling.subgroups, 1, 1)

@@ -27,8 +27,9 @@ _SUBGROUP_COUNTS = (1, 1, 2, 2, 4)
 _TILE_COUNTS = (1, 1, 2, 2, 3, 4)
 _STEP_COUNTS = (1, 1, 2, 3)  # Of workgroups along an axis, and of steps along K.
 _MOST_TRIES = 50
-# A pin states the least shared memory that it needs. The compiler pads that, and may keep several copies.
-_SHARED_MEMORY_MARGIN = 4
+# A pin states the least shared memory that it needs. The compiler pads that, and may keep operands several times.
+_MARGIN_FOR_OPERANDS = 4
+_MARGIN_FOR_C = 2
 
 
 class Route(NamedTuple):
@@ -106,10 +107,11 @@ class Space:
     def _case_of(self, rng: random.Random, pin: Pin | None, parent: Case | None) -> Case | None:
         """None where the compiler would be right to refuse it."""
         offer = self.offer
-        if not pin or pin.threads > offer.most_threads or _SHARED_MEMORY_MARGIN * pin.shared_bytes > offer.shared_bytes:
+        if not pin or pin.threads > offer.most_threads:
             return None
         sizes: dict[str, Any] = {name: tile * rng.choice(_STEP_COUNTS) for name, tile in pin.workgroup_tile.items()}
         config = with_other_options(rng, replace(pin.config(), **sizes), parent.config if parent else None)
-        if pin.misfit(config) or multiply_adds(config) > self.most_multiply_adds:
+        shared_bytes = _MARGIN_FOR_OPERANDS * pin.shared_bytes + _MARGIN_FOR_C * pin.shared_bytes_for_c(config)
+        if pin.misfit(config) or shared_bytes > offer.shared_bytes or multiply_adds(config) > self.most_multiply_adds:
             return None
         return Case(config, offer.pipeline_of(pin, config.id))
