@@ -15,9 +15,11 @@ from runner.backends.targets import Target
 from runner.compiler.toolchain import BuildSpec
 from runner.engine.job import Job
 from runner.engine.machine import Machine
+from runner.engine.plan import BATCH_SIZE
 from runner.engine.settings import Settings
 from runner.results.known_failures import BUILT_IN_FILE, read_known_failures
 from runner.results.results_file import read_run
+from runner.triage.fuzz import fuzzer
 from runner.triage.fuzz.configs import mutant, traits
 from runner.triage.fuzz.corpus import Corpus
 from runner.triage.fuzz.dead_ends import DeadEnds
@@ -52,6 +54,22 @@ def test_every_intrinsic_is_pinned_in_a_case_that_its_id_names():
     cases = [space.case(rng, Route(PINNED)) for _ in range(500)]
     assert {case.pipeline.pin.intrinsic for case in cases} == set(offer.intrinsics)
     assert [space.case_named(case.id).mlir for case in cases[:50]] == [case.mlir for case in cases[:50]]
+
+
+def test_the_largest_pins_that_sum_into_c_fit_the_shared_memory():
+    machine, target, rng = Machine(Settings(), print), Target.parse("gfx942"), random.Random(1)
+    space = Space(most_multiply_adds=2**23, offer=machine.offer(target))
+    cases = (space.case(rng, Route(PINNED)) for _ in range(3000))
+    in_place = [
+        Case(replace(case.pipeline.pin.config(), accumulate=True), case.pipeline)
+        for case in cases
+        if case.pipeline.pin.shared_bytes_for_c(case.config)
+    ]
+    largest = sorted(in_place, key=lambda case: case.pipeline.pin.shared_bytes_for_c(case.config))[-3:]
+    builds = machine.builder(BuildSpec(target)).build(largest, apart=largest)
+    for case in largest:
+        (dispatch,) = builds[case].decided.dispatches
+        assert case.pipeline.pin.shared_bytes_for_c(case.config) <= dispatch.shared_memory <= 65536
 
 
 def test_a_mutant_differs_from_its_parent_but_keeps_most_of_it():
@@ -205,6 +223,17 @@ def test_a_second_run_goes_on_from_the_corpus(gemmcheck, tmp_path):
     second, after_second = run("second")
     assert after_second.entries[: len(after_first.entries)] == after_first.entries
     assert second["new_decisions"] == len(after_second.choices() - after_first.choices()) > 0
+
+
+@pytest.mark.parametrize(("share", "screens_again"), [(0, True), (1, False)])
+def test_near_the_end_it_checks_what_it_has_screened_before_it_screens_more(
+    monkeypatch, tmp_path, share, screens_again
+):
+    monkeypatch.setattr(fuzzer, "_SHARE_FOR_THE_BACKLOG", share)
+    machine = Machine(Settings(target=("sm_80",), no_emulate=True), print)
+    search = fuzzer.Fuzzer(machine, SM_80, seed=1, folder=tmp_path, corpus=Corpus(SM_80), say=print)
+    search.run(seconds=1e6, most_cases=4, reduce_seconds=0)
+    assert (search.tried.total(), search.screened > BATCH_SIZE) == (4, screens_again)
 
 
 def test_findings_are_grouped_and_reduced_once_and_what_is_known_is_left_out(gemmcheck, wrapped_compiler, tmp_path):

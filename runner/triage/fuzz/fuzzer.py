@@ -49,6 +49,7 @@ _ANY_CONFIG = GemmConfig(1, 1, 1)
 
 _BATCHES_IN_A_ROUND = 12  # Or two for each process. The first rounds have fewer, so that a short run checks something.
 _MOST_PICKS_OF_A_BATCH = 2
+_SHARE_FOR_THE_BACKLOG = 0.3  # Of the time, at its end. What has been screened and not checked by then is lost.
 _RISK_OF_A_LACKING_TYPE = 0.6
 _ONLY_SCREENED = Skip(SkipReason.COMPILE_ONLY, "it was only screened")
 
@@ -82,7 +83,7 @@ class Fuzzer:
         self._early_dead_ends = DeadEnds(machine.known_failures)  # Before the decisions.
         self._late_dead_ends = DeadEnds(machine.known_failures)
         self._started = time.monotonic()
-        self._deadline = math.inf
+        self._deadline = self._backlog_goes_first_at = math.inf
         self._earlier_findings_are_tried = False
         (sample,) = self._batches(self._jobs([Case(_ANY_CONFIG)]))
         self.placement = sample.placement
@@ -116,6 +117,7 @@ class Fuzzer:
         with contextlib.closing(Pool(self._terms, machine.processes)) as pool:
             self._try_earlier_findings(pool)
             self._deadline, count = time.monotonic() + seconds, 1
+            self._backlog_goes_first_at = time.monotonic() + (1 - _SHARE_FOR_THE_BACKLOG) * seconds
             while self.tried.total() < most_cases and not self._is_out_of_time:
                 jobs = self._guided_jobs(pool, count) if self._is_guided else self._unguided_jobs(count)
                 if not jobs and not self.tried and count == most_batches:
@@ -150,13 +152,16 @@ class Fuzzer:
         return self._jobs_that_end(case for _ in range(count) for case in self._space.batch(self._rng))
 
     def _guided_jobs(self, pool: Pool, count: int) -> list[Job]:
+        most = _MOST_PICKS_OF_A_BATCH * count
+        if time.monotonic() >= self._backlog_goes_first_at and (waiting := self._guide.pick(most=most, least=0)):
+            return waiting
         drawn = [self._jobs_that_end(self._guide.batch(self._rng, self._parents)) for _ in range(count)]
         screened = self._screen(pool, drawn)
         self._guide.consider(
             [self._candidate(each) for each in screened if _is_worth_checking(each)],
             failed=[each.job.case for each in screened if not _is_worth_checking(each)],
         )
-        picked = self._guide.pick(most=_MOST_PICKS_OF_A_BATCH * count, least=count)
+        picked = self._guide.pick(most=most, least=count)
         return [*picked, *self._newly_failing(screened)] or list(itertools.chain(*drawn))[:1]
 
     def _screen(self, pool: Pool, drawn: list[list[Job]]) -> list[Checked]:
