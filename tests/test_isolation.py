@@ -143,3 +143,16 @@ def test_an_interrupt_keeps_the_results_and_leaves_no_process(wrapped_compiler, 
         assert [result["status"] for result in saved["results"]] == ["verified"]
     (tmp_path / "mended").touch()
     assert check("a.gemm.toml", "--iree", compiler).status == 0
+
+
+@pytest.mark.parametrize("command", [("run", "--jobs=1"), ("repro", "--out=out")])
+def test_the_compiler_never_prints_its_ir_from_several_threads(gemmcheck, wrapped_compiler, command):
+    """IREE 3.14 then deadlocks in about one of fifty compiles of a case with two dispatches."""
+    compiler = wrapped_compiler(
+        """case "$*" in
+  *--mlir-disable-threading*) ;;
+  *--mlir-print-ir*) echo "x: error: deadlock"; exit 1 ;;
+esac"""
+    )
+    ran = gemmcheck(*command, "4x4x4_NN_f32_f32_f32", "--target=cpu", f"--iree={compiler}")
+    assert ran.status == 0 if command[0] == "run" else ran.refused("does not fail")

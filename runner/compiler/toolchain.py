@@ -86,7 +86,6 @@ class Toolchain:
     spec: BuildSpec
     cache: Cache
     timeout: float
-    threads: bool = True  # Off when the cores are already shared out between processes.
     stops_at_decisions: bool = False  # Then its product is no module, and is only good for its dumps.
 
     @property
@@ -172,9 +171,8 @@ class Toolchain:
         if linker.exists() and not scratch.is_shell_safe(linker) and _LINKER_VARIABLE not in os.environ:
             (folder / linker.name).symlink_to(linker)
             environment[_LINKER_VARIABLE] = str(folder / linker.name)
-        # With threads, the second step of screening sometimes hangs.
-        threading = () if self.threads and not self.stops_at_decisions else ("--mlir-disable-threading",)
-        command = [str(self.compiler.binary), str(source), *self.flags, *threading, *more_flags]
+        # With threads, printing the IR between passes now and then deadlocks the compiler.
+        command = [str(self.compiler.binary), str(source), *self.flags, "--mlir-disable-threading", *more_flags]
         finished = run_command(
             command, timeout=self.timeout, most_bytes=_MOST_OF_MEMORY * host.memory_bytes(), env=environment
         )

@@ -78,7 +78,7 @@ def _effect(side: Side, flag: str, target: str, changed: set[tuple[str, str]]) -
     jobs = [job for job in work.jobs if str(job.target) == target]
     jobs.sort(key=lambda job: (job.case.id, target) not in changed)
     effect = Effect.NOTHING
-    for batch in work.plan(jobs, processes=1, shares_cores=False):
+    for batch in work.plan(jobs, processes=1):
         assert isinstance(batch.source, Builder)  # No side has a bundle.
         together = {job.case.id: job.case for job in batch.jobs if job.case.id in compiled and not job.case.edited}
         alone = [[job.case] for job in batch.jobs if job.case.id not in together]

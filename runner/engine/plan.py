@@ -25,15 +25,15 @@ BATCH_SIZE = 16
 T = TypeVar("T")
 
 
-def plan(machine: Machine, jobs: Iterable[Job], *, processes: int, shares_cores: bool) -> list[Batch]:
+def plan(machine: Machine, jobs: Iterable[Job], *, processes: int) -> list[Batch]:
     """Batches for this machine's compiler, for so many processes to share."""
     by_way: dict[tuple[BuildSpec, Pipeline, str], list[Job]] = {}
     for job in jobs:
         by_way.setdefault((job.spec, job.case.pipeline, job.case.config.dialect), []).append(job)
     batches = []
     for (spec, _, _), members in by_way.items():
-        placement = machine.placement_for(machine.builder(spec))
-        builder = machine.builder(spec).changed(threads=not shares_cores)
+        builder = machine.builder(spec)
+        placement = machine.placement_for(builder)
         is_executed = not isinstance(placement, Skip)
         chunks = chunk(members, lambda job: job.case.config, processes=processes, is_executed=is_executed)
         batches += [Batch(tuple(each), builder, placement) for each in chunks]

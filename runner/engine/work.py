@@ -31,18 +31,18 @@ class Work:
     def batches(self) -> list[Batch]:
         """For this machine's processes to share."""
         processes = self.machine.processes
-        return dearest_first(self.plan(self.jobs, processes=processes, shares_cores=processes > 1))
+        return dearest_first(self.plan(self.jobs, processes=processes))
 
-    def plan(self, jobs: Sequence[Job], *, processes: int, shares_cores: bool) -> list[Batch]:
+    def plan(self, jobs: Sequence[Job], *, processes: int) -> list[Batch]:
         to_compile = [job for job in jobs if not job.bundle]
-        batches = plan(self.machine, to_compile, processes=processes, shares_cores=shares_cores)
+        batches = plan(self.machine, to_compile, processes=processes)
         bundles = {source.bundle.path: source.bundle for source in self.sources if source.bundle}
         return batches + [batch for bundle in bundles.values() for batch in plan_bundle(self.machine, bundle, jobs)]
 
     def environment(self) -> Environment:
         """All shards give the same, but for the shard itself and the number of results due."""
         one_of_each_way = {(job.spec, job.bundle): job for job in self.of_all_shards}
-        batches = self.plan(list(one_of_each_way.values()), processes=1, shares_cores=False)
+        batches = self.plan(list(one_of_each_way.values()), processes=1)
         return replace(
             describe(self.machine, batches),
             selection=_digest(self.of_all_shards),

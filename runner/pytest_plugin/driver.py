@@ -167,7 +167,7 @@ class _Checking:
         keys = dict.fromkeys(self._batch_mates[key]) if self._is_worker else self._jobs
         jobs = [self._jobs[each] for each in keys if each not in self._results]
         if self._is_worker:
-            return self._work.plan(jobs, processes=1, shares_cores=True)
+            return self._work.plan(jobs, processes=1)
         return replace(self._work, jobs=jobs).batches()
 
     def result_lines(self) -> dict[str, str]:

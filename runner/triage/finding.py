@@ -79,7 +79,7 @@ class Finder:
             raise InputError(f"{len(ids)} cases are selected; name one by its ID, or add --only ID")
         tried = []
         for job in work.jobs:
-            (batch,) = work.plan([job], processes=1, shares_cores=False)
+            (batch,) = work.plan([job], processes=1)
             (checked,) = self._checker.check(batch)
             tried.append((batch, checked))
             if checked.result.failures:

@@ -107,9 +107,9 @@ class Fuzzer:
     def sighted_choices(self) -> int:
         return len(self._guide.sighted)
 
-    @property
-    def _is_out_of_time(self) -> bool:
-        return bool(self.tried) and time.monotonic() > self._deadline
+    def _is_past(self, moment: float) -> bool:
+        """Never before one case has been checked."""
+        return bool(self.tried) and time.monotonic() > moment
 
     def _search(self, seconds: float, most_cases: float) -> None:
         machine = self._machine
@@ -118,7 +118,7 @@ class Fuzzer:
             self._try_earlier_findings(pool)
             self._deadline, count = time.monotonic() + seconds, 1
             self._backlog_goes_first_at = time.monotonic() + (1 - _SHARE_FOR_THE_BACKLOG) * seconds
-            while self.tried.total() < most_cases and not self._is_out_of_time:
+            while self.tried.total() < most_cases and not self._is_past(self._deadline):
                 jobs = self._guided_jobs(pool, count) if self._is_guided else self._unguided_jobs(count)
                 if not jobs and not self.tried and count == most_batches:
                     raise InputError(
@@ -153,7 +153,7 @@ class Fuzzer:
 
     def _guided_jobs(self, pool: Pool, count: int) -> list[Job]:
         most = _MOST_PICKS_OF_A_BATCH * count
-        if time.monotonic() >= self._backlog_goes_first_at and (waiting := self._guide.pick(most=most, least=0)):
+        if self._is_past(self._backlog_goes_first_at) and (waiting := self._guide.pick(most=most, least=0)):
             return waiting
         drawn = [self._jobs_that_end(self._guide.batch(self._rng, self._parents)) for _ in range(count)]
         screened = self._screen(pool, drawn)
@@ -168,7 +168,8 @@ class Fuzzer:
         batches = [
             batch for jobs in drawn for batch in self._batches(filter(self._may_get_through, jobs), screening=True)
         ]
-        done = {each.job: each for each in self._in_time(pool.check(batches))}
+        until = self._deadline if self._is_past(self._backlog_goes_first_at) else self._backlog_goes_first_at
+        done = {each.job: each for each in self._in_time(pool.check(batches), until)}
         # Results come in any order, and the search must not depend on which.
         screened = [done[job] for job in dict.fromkeys(itertools.chain(*drawn)) if job in done]
         self.screened += len(screened)
@@ -199,7 +200,7 @@ class Fuzzer:
 
     def _check(self, pool: Pool, jobs: list[Job]) -> None:
         done = {}
-        for checked in self._in_time(pool.check(self._batches(jobs))):
+        for checked in self._in_time(pool.check(self._batches(jobs)), self._deadline):
             result, done[checked.job] = checked.result, checked
             self.tried[result.shown_as] += 1
             if result.status is Status.UNEXPECTED_PASS:
@@ -216,9 +217,9 @@ class Fuzzer:
                 self.corpus.entries.append(entry)
                 self._parents += [checked.job.case] if is_parent else []
 
-    def _in_time(self, results: Generator[Checked, None, None]) -> Iterator[Checked]:
+    def _in_time(self, results: Generator[Checked, None, None], until: float) -> Iterator[Checked]:
         with contextlib.closing(results):
-            while not self._is_out_of_time and (checked := next(results, None)):
+            while not self._is_past(until) and (checked := next(results, None)):
                 yield checked
 
     def _jobs(self, cases: Iterable[Case]) -> list[Job]:
@@ -236,7 +237,7 @@ class Fuzzer:
         for (spec, _), members in by_way.items():
             builder = self._machine.builder(spec)
             placement = _ONLY_SCREENED if screening else self._machine.placement_for(builder)
-            source = builder.changed(threads=False, stops_at_decisions=screening)
+            source = builder.changed(stops_at_decisions=screening)
             chunks = chunk(members, lambda job: job.case.config, processes=1, is_executed=False)
             batches += [Batch(tuple(each), source, placement) for each in chunks]
         return sorted(batches, key=lambda batch: len(batch.jobs), reverse=True)
