@@ -12,6 +12,7 @@ from generators.errors import InputError
 from generators.options import OPTIONS
 from generators.suite.case import Case, Pipeline
 from runner.backends.targets import Target
+from runner.cli.main import main
 from runner.compiler.toolchain import BuildSpec
 from runner.engine.job import Job
 from runner.engine.machine import Machine
@@ -19,7 +20,7 @@ from runner.engine.plan import BATCH_SIZE
 from runner.engine.settings import Settings
 from runner.results.known_failures import BUILT_IN_FILE, read_known_failures
 from runner.results.results_file import read_run
-from runner.triage.fuzz import fuzzer
+from runner.triage.fuzz import bugs, fuzzer
 from runner.triage.fuzz.configs import mutant, traits
 from runner.triage.fuzz.corpus import Corpus
 from runner.triage.fuzz.dead_ends import DeadEnds
@@ -260,6 +261,16 @@ def test_findings_are_grouped_and_reduced_once_and_what_is_known_is_left_out(gem
     )
     assert "1 new finding, in" in gemmcheck("fuzz", *words, "--out=mended").out
     assert [each.id for each in Corpus.open(tmp_path / "kept", SM_80).reduced] == ["1x1x1_NT_f32_f32_f32"]
+
+
+def test_a_finding_whose_time_runs_out_is_left_for_the_next_run(wrapped_compiler, monkeypatch, capsys, tmp_path):
+    monkeypatch.setattr(bugs, "_MOST_SECONDS", 0)
+    monkeypatch.chdir(tmp_path)
+    compiler = wrapped_compiler('echo "x: error: planted"; exit 1')
+    main(["fuzz", "--target=sm_80", "--seed=1", "--cases=1", "--corpus=kept", "--out=out", f"--iree={compiler}"])
+    corpus = Corpus.open(tmp_path / "kept", SM_80)
+    assert "(not reduced)" in capsys.readouterr().out and (len(corpus.reduced), len(corpus.unreduced)) == (0, 1)
+    assert list(tmp_path.glob("out/01-*/run.sh"))
 
 
 def test_wrong_values_are_found_in_the_emulator_and_kept_with_no_time_to_reduce(gemmcheck, wrapped_compiler, tmp_path):

@@ -105,6 +105,16 @@ def test_reduce_keeps_only_what_the_failure_needs(gemmcheck, shell, tmp_path):
     assert shell("out/run.sh").status == 0
 
 
+def test_reduce_says_when_its_time_ran_out_and_when_the_bug_is_known(gemmcheck, wrapped_compiler):
+    compiler = wrapped_compiler("""echo "x: error: planted"; exit 1""")
+    words = "reduce", "2x1x1_NN_f32_f32_f32", "--target=sm_80", f"--iree={compiler}", "--out=out"
+    assert "The time ran out" in gemmcheck(*words, "--seconds=0").out
+    finished = gemmcheck(*words).out
+    assert "1x1x1_NN_f32_f32_f32 fails" in finished and "ran out" not in finished and "known failure" not in finished
+    known = gemmcheck("repro", "1x3x4_NN_f32_f32_f32_batch2_sharedA_vectorA_viaTorch", "--target=cpu", "--out=known")
+    assert "only with --known-failures none" in known.out
+
+
 def test_only_a_missing_instruction_keeps_the_sizes(gemmcheck, wrapped_compiler, tmp_path):
     def reduced(*words):
         gemmcheck("reduce", *words, "--target=cuda:sm_80", "--out=out")

@@ -18,8 +18,10 @@ def execute(arguments: argparse.Namespace) -> int:
         if finding.job.bundle:
             raise InputError(f"{finding.job.bundle}: {_why_not(finding)}. `gemmcheck repro` needs only the bundle")
         print(f"Reducing {finding.job.case.id} on {finding.job.target}: {finding.failure.kind}", flush=True)
-        finding = reduce(finder, finding, arguments.seconds)
+        finding, is_finished = reduce(finder, finding, arguments.seconds)
         repro.write(arguments.out, finder, finding, simplest=True)
+        if not is_finished:
+            print("The time ran out, so a smaller case may fail too. Reduce this one again, or give more --seconds.")
     return 0
 
 

@@ -49,6 +49,8 @@ def write(folder: Path, finder: Finder, finding: Finding, *, simplest: bool) -> 
     copies = write_reproducer(folder, named, witness)
     print(f"{finding.job.case.id} fails on {finding.result.place} at stage {finding.failure.stage}:")
     print(textwrap.indent(describe(finding.result, what_happens(named, witness)), "  "))
+    if not finding.is_news:
+        print("  It is a known failure, so `gemmcheck run` fails on it only with --known-failures none.")
     for copy in copies:
         print(f"Kept {copy}, since you may have edited the earlier file.")
     print(f"Wrote {folder}. Try it with `sh {shlex.quote(str(folder / 'run.sh'))}`; issue.md is the report.")

@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from generators.config import GemmConfig, problems, types_of
 from generators.errors import InputError
@@ -23,7 +23,12 @@ Changes = dict[str, Any]  # Fields of a config.
 _COUNTS = [option.field for option in OPTIONS if isinstance(option, Count)]
 
 
-def reduce(finder: Finder, finding: Finding, seconds: float) -> Finding:
+class Reduced(NamedTuple):
+    finding: Finding
+    is_finished: bool  # Otherwise the time ran out while there were steps left to try.
+
+
+def reduce(finder: Finder, finding: Finding, seconds: float) -> Reduced:
     """Greedy: take the first step that keeps the failure, and look again from there."""
     deadline = time.monotonic() + seconds
     finding = finder.find(_on_its_own(finding.job), finding.failure) or finding
@@ -32,9 +37,9 @@ def reduce(finder: Finder, finding: Finding, seconds: float) -> Finding:
 
     def next_smaller(current: Finding) -> Finding | None:
         for job in _steps(current):
-            if time.monotonic() > deadline:
-                break
             if job not in tried:
+                if time.monotonic() > deadline:
+                    break
                 tried.add(job)
                 with contextlib.suppress(InputError):  # The compiler may refuse a flag without its companion.
                     smaller = finder.find(job, current.failure)
@@ -44,7 +49,7 @@ def reduce(finder: Finder, finding: Finding, seconds: float) -> Finding:
 
     while smaller := next_smaller(finding):
         finding = smaller
-    return finding
+    return Reduced(finding, is_finished=tried.issuperset(_steps(finding)))
 
 
 def _on_its_own(job: Job) -> Job:

@@ -67,11 +67,12 @@ class Bugs:
         """Until the time is up. `done` hears of each cause, and of why it has no reproducer, if it has none."""
         deadline = time.monotonic() + seconds
         waiting = _most_wanted_first([bug for bug in self.all if not bug.is_reduced])
+        shrunk = self.reduced  # Those that run out of time join them too.
         number = 0
         with contextlib.closing(Finder(machine)) as finder:
             for position, bug in enumerate(waiting):
                 left = deadline - time.monotonic()
-                if self._merge_into_twin(bug) or left <= 0:
+                if self._merge_into_twin(bug, shrunk) or left <= 0:
                     continue
                 share = min(max(left / (len(waiting) - position), _LEAST_SECONDS), _MOST_SECONDS, left)
                 # One that shows only in its batch, or only sometimes, is not found again.
@@ -79,15 +80,16 @@ class Bugs:
                 if finding is None:
                     done(bug, "it did not fail so again, alone")
                     continue
-                finding = reduce(finder, finding, share)
+                finding, is_finished = reduce(finder, finding, share)
                 bug.job, bug.result, bug.failure = finding.job, finding.result, finding.failure
-                if not self._merge_into_twin(bug):
-                    bug.is_reduced = True
+                if not self._merge_into_twin(bug, shrunk):
+                    shrunk.append(bug)
+                    bug.is_reduced = is_finished
                     number += 1
                     done(bug, _write_reproducer(finder, finding, folder / f"{number:02}-{bug.result.id}"[:200]))
 
-    def _merge_into_twin(self, bug: Bug) -> bool:
-        twin = next((other for other in self.reduced if other.explains(bug.result, bug.failure)), None)
+    def _merge_into_twin(self, bug: Bug, others: list[Bug]) -> bool:
+        twin = next((other for other in others if other.explains(bug.result, bug.failure)), None)
         if twin:
             twin.hits += bug.hits
             self.all = [each for each in self.all if each is not bug]
