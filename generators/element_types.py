@@ -265,7 +265,7 @@ MX_FORMATS = {"mxfp4": "f4E2M1FN", "mxfp8": "f8E4M3FN", "mxfp8e4m3": "f8E4M3FN",
 MX_SCALE = "f8E8M0FNU"
 MX_BLOCK = 32
 
-_ANY_F8 = ("f8", "fp8", "float8")
+ANY_F8 = ("f8", "fp8", "float8")  # Each could mean several types.
 
 
 def plain_spelling(spelling: str) -> str:
@@ -293,7 +293,7 @@ def element_type(name: object, others: Iterable[str] = ()) -> ElementType:
         raise InputError(
             f"{name!r} is {element} with scales, so write it with all the types, as in bf16x{name}/f32/bf16"
         )
-    if isinstance(name, str) and plain_spelling(name) in _ANY_F8:
+    if isinstance(name, str) and plain_spelling(name) in ANY_F8:
         choices = (each.name for each in _RECORDS if each.is_float and each.bits == 8 and not each.is_exponent)
         raise InputError(f"{name!r} could be several types; write one of {', '.join(choices)}")
     raise unknown("element type", name, [*ELEMENT_TYPES, *others])

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from generators.element_types import (
+    ANY_F8,
     MX_BLOCK,
     MX_FORMATS,
     MX_SCALE,
@@ -43,7 +44,7 @@ def _operand_names(text: str) -> tuple[str, str | None]:
 
 
 def _is_known(name: str) -> bool:
-    return plain_spelling(name) in MX_FORMATS or find_element_type(name) is not None
+    return plain_spelling(name) in (*MX_FORMATS, *ANY_F8) or find_element_type(name) is not None
 
 
 def _element_of(name: str) -> str:

@@ -143,7 +143,7 @@ def test_which_scale_a_value_meets(dtype, lane, element, block):
     assert launch(body, "gfx950", data=registers, dtype=np.float32).out[0] == 9 * 2**block / 2
 
 
-@pytest.mark.parametrize("spelling", ["fp8", "F8", "bf16xfloat8/f32/bf16", "f16/f32/fp8"])
+@pytest.mark.parametrize("spelling", ["fp8", "F8", "fp8xfp8", "bf16xfloat8/f32/bf16", "f16/f32/fp8"])
 def test_a_bare_fp8_is_asked_for_its_kind_and_not_sent_to_mxfp8(spelling):
     with pytest.raises(InputError, match=r"several types; write one of f8E4M3FN, f8E5M2, f8E4M3FNUZ, f8E5M2FNUZ$"):
         type_fields(spelling)

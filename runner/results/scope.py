@@ -109,7 +109,8 @@ class Scope:
         if not self.where:
             return Difference("ids", "for other cases")
         nearest = min((selector.unmet(config) for selector in self.where), key=len)
-        return Difference("where", f"where {' and '.join(map(str, nearest))}")
+        others = ", and in other cases less like this one" if len(self.where) > 1 else ""
+        return Difference("where", f"where {' and '.join(map(str, nearest))}{others}")
 
 
 def read_features(table: Table) -> tuple[str, ...]:
